@@ -1,0 +1,105 @@
+"""The settings that say how a lab's files become a trial table."""
+
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, ValidationError, model_validator
+
+from compass_core.errors import DataError, did_you_mean
+
+Code = bool | int | float | str
+
+
+class _Settings(BaseModel):
+    model_config = ConfigDict(extra="forbid", defer_build=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_keys(cls, given: Any) -> Any:
+        if isinstance(given, dict):
+            valid = [field.alias or name for name, field in cls.model_fields.items()]
+            for key in given:
+                if key not in valid:
+                    hint = did_you_mean(str(key), valid) or f" Valid: {', '.join(valid)}."
+                    raise ValueError(f"Unknown setting {key!r}.{hint}")
+        return given
+
+
+class Range(_Settings):
+    """The numbers from `min` to `max`, both included."""
+
+    min: float = float("-inf")
+    max: float = float("inf")
+
+
+Condition = Range | Code | list[Code | None] | None
+
+
+class TableOptions(_Settings):
+    """Applied in this order: names, `missing`, `keep` and `drop`, `recode`, `scale`."""
+
+    subject: str | None = Field(None, description="The column of subject IDs.")
+    visit: str | None = Field(None, description="The column of visits or sessions.")
+    trial: str | None = Field(None, description="The column of trial numbers.")
+    rename: dict[str, str] = Field({}, description="New column names, as {in the file: new}.")
+    missing: Code | list[Code] | dict[str, Code | list[Code]] = Field(
+        [], description="Codes that mean missing: a list for all columns, or {column: codes}."
+    )
+    keep: dict[str, Condition] | None = Field(
+        None,
+        description="Keep the rows that meet every condition: {column: a value, a list, null for "
+        "a blank, or {min, max}}. `{}` declares that every row is a trial.",
+    )
+    drop: dict[str, Condition] = Field(
+        {}, description="Drop the rows that meet any condition, written as for `keep`."
+    )
+    recode: dict[str, dict[Code, Code | None]] = Field(
+        {}, description="Values to replace, as {column: {old: new}}; null makes a blank."
+    )
+    scale: dict[str, FiniteFloat] = Field(
+        {}, description="Units, as {column: factor}: 0.001 turns milliseconds into seconds."
+    )
+    text: list[str] = Field([], description="Columns kept as text even if they look like numbers.")
+    visit_order: list[str | int] = Field(
+        [], description="The order of a pattern's visits, where it is not that of their names."
+    )
+    decimal: Literal[".", ","] | None = Field(
+        None, description="The decimal mark, where 1,234 or 1.234 could be read in two ways."
+    )
+    separator: str | None = Field(
+        None, min_length=1, max_length=1, description="The character between a text file's cells."
+    )
+    header_line: int | None = Field(
+        None, ge=1, description="The line that names the columns, counted from 1."
+    )
+    encoding: str = Field("utf-8-sig", description="A text file's encoding, such as cp1252.")
+    sheet: str | None = Field(None, description="The sheet to read, if a workbook has several.")
+
+    @classmethod
+    def from_keywords(cls, keywords: dict[str, Any]) -> Self:
+        """Validate a function's keywords, with a short error in place of pydantic's report."""
+        try:
+            return cls.model_validate(keywords)
+        except ValidationError as error:
+            first = error.errors()[0]
+            place = f"Setting {first['loc'][0]!r}: " if first["loc"] else ""
+            raise DataError(place + first["msg"].removeprefix("Value error, ")) from None
+
+    def sources(self) -> dict[str, str]:
+        """For each column that gets a new name, its name in the file."""
+        sources = {new: old for old, new in self.rename.items()}
+        if len(sources) < len(self.rename):
+            raise DataError("`rename` gives two columns the same name.")
+        roles = {"subject": self.subject, "visit": self.visit, "trial": self.trial}
+        return sources | {role: sources.get(name, name) for role, name in roles.items() if name}
+
+    def columns_by_setting(self) -> dict[str, list[str]]:
+        """The columns that each setting on cells refers to."""
+        settings = {
+            "missing": self.missing if isinstance(self.missing, dict) else (),
+            "keep": self.keep or (),
+            "drop": self.drop,
+            "recode": self.recode,
+            "scale": self.scale,
+            "text": self.text,
+        }
+        return {setting: list(columns) for setting, columns in settings.items()}

@@ -1,0 +1,69 @@
+"""Which rows are trials: the row filter, and the other screens that task software logs."""
+
+import re
+from collections.abc import Iterator
+from difflib import get_close_matches
+
+import numpy as np
+
+from compass_core.errors import DataError
+from compass_core.io.cells import Column, anywhere_in_unit
+from compass_core.io.options import Condition
+
+_NOT_A_TRIAL = "(?i)^(practi[cs]e|instructions?|fixation|welcome)([ _-]?[a-z0-9]*)$"
+
+
+def refuse_misspelling(name: str, column: Column, condition: Condition) -> None:
+    """A filter on `practise`, where the files say `practice`, would quietly do nothing."""
+    codes = condition if isinstance(condition, list) else [condition]
+    for word in codes:
+        if isinstance(word, str) and not column.meets(word).any():
+            levels = {
+                level.casefold(): level
+                for level in column.text.unique().drop_null().to_pylist()
+                if level not in codes and re.sub(r"\D", "", level) == re.sub(r"\D", "", word)
+            }
+            if near := get_close_matches(word.casefold(), levels, n=1, cutoff=0.8):
+                raise DataError(
+                    f"The row filter names {word!r}, which column {name!r} never holds. "
+                    f"Did you mean {levels[near[0]]!r}?"
+                )
+
+
+def other_screens(
+    columns: dict[str, Column], units: np.ndarray
+) -> Iterator[tuple[np.ndarray, str, str]]:
+    """Rows of a PsychoPy or jsPsych log that may not be trials, with a column and the reason.
+
+    Only the user knows which rows are the task, so these are refused until there is a filter.
+    """
+
+    def mixed(flags: np.ndarray) -> np.ndarray:
+        return flags & anywhere_in_unit(~flags, units)
+
+    counters = [name for name in columns if name.endswith((".thisN", ".thisTrialN"))]
+    jspsych = {"trial_type", "trial_index"} <= columns.keys()
+    if not counters and not jspsych:
+        return
+    for name in reversed(counters):  # the main loop usually follows the practice loop
+        yield (
+            mixed(columns[name].blank),
+            name,
+            "PsychoPy wrote this row outside the loop, as it does for instructions and practice. "
+            f"If this loop is the task, set `drop: {{{name}: null}}`",
+        )
+    if jspsych:
+        plugins = columns["trial_type"].text.fill_null("").dictionary_encode()
+        codes = plugins.indices.to_numpy()
+        for code, plugin in enumerate(plugins.dictionary.to_pylist()):
+            yield (
+                mixed(codes == code),
+                "trial_type",
+                f"jsPsych logged {plugin!r} among other kinds of screen. Name the task's rows "
+                "with a filter such as `keep: {task: response}`",
+            )
+    for name, column in columns.items():
+        flagged = column.like(_NOT_A_TRIAL)
+        if re.fullmatch(r"(?i)(is_?)?practi[cs]e", name):
+            flagged |= column.meets(True)
+        yield mixed(flagged), name, "this row seems not to be a trial. Leave it out with `drop`"

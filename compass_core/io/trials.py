@@ -1,0 +1,127 @@
+"""Reading a lab's files as one table with a row for each trial."""
+
+import re
+from collections.abc import Collection, Iterator
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from compass_core.errors import DataError
+from compass_core.io.assembly import IDS, Assembly
+from compass_core.io.cells import numbers_if_possible
+from compass_core.io.headers import no_such_column
+from compass_core.io.options import TableOptions
+from compass_core.io.origins import locate, origin
+
+__all__ = [
+    "TableOptions",
+    "locate",
+    "read_participants",
+    "read_subjects",
+    "read_trials",
+    "split_subjects",
+]
+
+_ID_COLUMN = re.compile(
+    r"(?i)(sub|subj|subject|participant|pp|ppt)[ _.-]?(id|idx|nr|no|num|number|code)?|id|pid"
+)
+
+
+def read_trials(
+    path: str | Path, *, wanted: Collection[str] | None = None, **options: Any
+) -> pd.DataFrame:
+    """Read one table, or all files of a pattern such as `data/{subject}.csv`.
+
+    `wanted` lists the columns that will be used, which are then found in any letter case.
+    `options` are the fields of `TableOptions`. Any file or subject that cannot be read is an error.
+    """
+    assembly = Assembly(path, TableOptions.from_keywords(options), wanted)
+    if reasons := list(assembly.failures.values()):
+        more = [f"... and {len(reasons) - 5} more."] if len(reasons) > 5 else []
+        raise DataError("\n".join(reasons[:5] + more))
+    return _finished(assembly)
+
+
+def read_subjects(
+    path: str | Path, options: TableOptions | None = None, wanted: Collection[str] | None = None
+) -> tuple[pd.DataFrame, dict[str, str]]:
+    """The trials of every subject that can be read whole, and the reason for each that cannot.
+
+    A fault that is no one subject's, such as an unreadable long table, is still an error.
+    """
+    assembly = Assembly(path, options or TableOptions(), wanted)
+    table = _finished(assembly)
+    if "subject" not in table:
+        for name in filter(_ID_COLUMN.fullmatch, table.columns):
+            if 1 < table[name].nunique() < len(table):
+                raise DataError(
+                    f"{path}: column {name!r} seems to tell subjects apart, and they would be "
+                    f"fitted as one. Set `subject: {name}`, or `rename` it if it is something else."
+                )
+    return table, assembly.failures
+
+
+def split_subjects(table: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
+    """Each subject's rows, with the column types they would have had in a file of their own.
+
+    One subject's stray word makes a column text in the whole table; here the others get numbers.
+    """
+    fixed = {*IDS, *table.attrs.get("text_columns", ())}
+    text = [name for name in table if name not in fixed and table[name].dtype == "str"]
+    words = {name: pd.to_numeric(table[name], errors="coerce").isna() for name in text}
+    has_words = pd.DataFrame({name: words[name] & table[name].notna() for name in text})
+    for subject, positions in table.groupby("subject", sort=False).indices.items():
+        rows = table.take(positions)
+        for name in text:
+            if not has_words[name].to_numpy()[positions].any():
+                rows[name] = numbers_if_possible(rows[name])
+        yield subject, _with_whole_trials(rows)
+
+
+def read_participants(
+    path: str | Path, subjects: Collection[str] | None = None, **options: Any
+) -> pd.DataFrame:
+    """Read a table with one row for each subject, whose ID column becomes `subject`.
+
+    BIDS writes subject `01` as `sub-01`. Given the trial table's `subjects`, each ID is spelt as it
+    is there. Otherwise a `participant_id` loses the prefix, as under the pattern `sub-{subject}`.
+    """
+    table = read_trials(path, **options)
+    if "subject" not in table:
+        candidates = list(filter(_ID_COLUMN.fullmatch, table.columns))
+        if len(candidates) != 1:
+            raise DataError(
+                f"{path}: {no_such_column('subject', list(table))} Name the IDs with `subject`."
+            )
+        options["subject"] = candidates[0]
+        table = read_trials(path, **options)
+
+    if subjects is not None:
+        known = set(subjects)
+        table["subject"] = [
+            next((s for s in (name, name.removeprefix("sub-"), f"sub-{name}") if s in known), name)
+            for name in table["subject"]
+        ]
+    elif options.get("subject") == "participant_id":
+        table["subject"] = table["subject"].str.removeprefix("sub-")
+
+    if (repeated := table["subject"].duplicated()).any():
+        row = int(repeated.argmax())
+        raise DataError(
+            f"{origin(table, row)}: subject {table['subject'].iloc[row]!r} is listed twice."
+        )
+    return table
+
+
+def _finished(assembly: Assembly) -> pd.DataFrame:
+    assembly.table.attrs["text_columns"] = assembly.text_columns
+    return _with_whole_trials(assembly.table)
+
+
+def _with_whole_trials(table: pd.DataFrame) -> pd.DataFrame:
+    if "trial" in table and table["trial"].dtype == float:
+        trials = table["trial"].to_numpy()
+        if ((trials == trials.round()) & (abs(trials) < 2**53)).all():
+            table["trial"] = trials.astype("int64")
+    return table
