@@ -88,17 +88,13 @@ class Assembly:
         self.lines = np.concatenate([lines for _, lines in pieces.values()])
         self.files = np.repeat(np.arange(len(pieces)), [len(lines) for _, lines in pieces.values()])
         self.written: dict[str, pa.Array] = {}
-        self.kept = np.zeros(len(self.lines), bool)
+        self.kept = np.ones(len(self.lines), bool)
         for name in dict.fromkeys(name for columns, _ in pieces.values() for name in columns):
             chunks = []
             for columns, lines in pieces.values():
                 cells = columns[name] if name in columns else pa.repeat("", len(lines))
                 chunks += getattr(cells, "chunks", [cells])
             self.written[name] = pc.utf8_trim_whitespace(pa.concat_arrays(chunks))
-            self.kept |= np.asarray(pc.binary_length(self.written[name])) > 0
-        empty = ~anywhere_in_unit(self.kept, self.files)
-        for file in np.unique(self.files[empty]):
-            self._fail_file(self.paths[file], f"{self.paths[file]}: all its rows are empty.")
 
         from_path = {
             name: pa.array([self.labels[path][name] for path in self.paths]).take(self.files)
@@ -134,6 +130,9 @@ class Assembly:
             column = columns[self._column(name)]
             columns[self._column(name)] = column.replaced(column.meets(codes), None)
         self._filter()
+        if options.keep is None:
+            for rows, name, problem in other_screens(columns, self.units, self.kept):
+                self._fail_rows(rows, name, f"{problem}; or `keep: {{}}` if all rows are trials.")
         self._check_identities()
         if options.decimal is None:
             for name, rows in doubtful_points(self.written, self.units).items():
@@ -154,9 +153,7 @@ class Assembly:
 
     def _filter(self) -> None:
         options = self.options
-        if options.keep is None and not options.drop:
-            for rows, name, problem in other_screens(self.columns, self.units):
-                self._fail_rows(rows, name, f"{problem}; or `keep: {{}}` if all rows are trials.")
+        if not options.keep and not options.drop:
             return
         before = self.kept.copy()
         passes = []

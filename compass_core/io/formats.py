@@ -16,6 +16,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from compass_core.errors import DataError, did_you_mean
+from compass_core.io.headers import RESERVED
 from compass_core.io.matlab import read_vectors
 from compass_core.io.options import TableOptions
 from compass_core.io.origins import place
@@ -65,18 +66,31 @@ def _read_text(path: Path, options: TableOptions) -> Grid:
     *head, rest = (text.removeprefix("\ufeff").rstrip("\n") + "\n").split("\n", first + _HEAD)
     head = [f"{line}\n" for line in head]
     separator = options.separator or _find_separator(head[first - 1 :])
-    sample = list(_split(head[first - 1 :], separator, first))
+    sample = _filled(_split(head[first - 1 :], separator, first))
     line, header = _find_header(path, sample, options.header_line)
     body = "".join(head[line:]) + rest
 
     # The usual file, with one full row on each line, is left to Arrow's much faster parser.
-    if separator != " " and head[line - 1] not in body and f'{separator} "' not in body:
+    empty_row = rf'\n[{re.escape(separator)} \t"]*\n'
+    if not (
+        separator == " "
+        or head[line - 1] in body
+        or re.search(empty_row, f"\n{body}")
+        or ('"' in body and (f'{separator} "' in body or body.count('"') % 2))
+    ):
         with suppress(pa.ArrowInvalid):
             columns = _parse_regular(body, separator, len(header))
-            if len(columns[0]) == body.count("\n") and body.count('"') % 2 == 0:
+            if len(columns[0]) == body.count("\n"):
                 return Grid(header, columns, np.arange(len(columns[0])) + line + 1)
-    rows = _split(io.StringIO(body), separator, line + 1, check=path)
-    return _grid(header, _of_full_width(path, rows, len(header)))
+
+    rows = list(_split(io.StringIO(body), separator, line + 1, check=path))
+    width = len(header)
+    _refuse_ragged(path, _filled(rows), width)
+    if width > 1:
+        rows = [row for row in rows if len(row[1]) > 1]  # a line with no cells is only spacing
+    # A table of responses alone, such as rt and correct, has nothing to write on a missed trial.
+    responses_only = width <= 2 and all(cells for _, cells in rows)
+    return _grid(path, header, rows, options, "missing" if responses_only else None)
 
 
 def _parse_regular(body: str, separator: str, width: int) -> list[pa.ChunkedArray]:
@@ -94,7 +108,7 @@ def _parse_regular(body: str, separator: str, width: int) -> list[pa.ChunkedArra
 def _split(
     lines: Iterable[str], separator: str, first: int = 1, check: Path | None = None
 ) -> Iterator[Row]:
-    """The rows that are not empty, each with the line on which it starts."""
+    """The rows, each with the line on which it starts."""
     if separator == " ":
         lines = (line.strip() + "\n" for line in lines)
     csv.field_size_limit(2**31 - 1)  # jsPsych keeps whole pages and recordings in a cell
@@ -102,11 +116,14 @@ def _split(
     line = first
     try:
         for cells in reader:
-            if "".join(cells).strip():
-                yield line, cells
+            yield line, cells
             line = first + reader.line_num
     except csv.Error as error:
         raise DataError(f"{check}, line {line}: a quotation mark is unmatched ({error}).") from None
+
+
+def _filled(rows: Iterable[Row]) -> list[Row]:
+    return [row for row in rows if "".join(row[1]).strip()]
 
 
 def _find_separator(head: list[str]) -> str:
@@ -117,7 +134,7 @@ def _find_separator(head: list[str]) -> str:
         return present[0]
 
     def longest_run(separator: str) -> int:
-        widths = [len(cells) for _, cells in _split(head, separator)]
+        widths = [len(cells) for _, cells in _filled(_split(head, separator))]
         run = max((len(list(run)) for width, run in groupby(widths) if width > 1), default=0)
         # Spaces are everywhere, so they must split most lines to count.
         return 0 if separator == " " and 2 * run <= len(widths) else run
@@ -148,18 +165,32 @@ def _find_header(path: Path, rows: list[Row], stated: int | None) -> Row:
     return best
 
 
-def _of_full_width(path: Path, rows: Iterable[Row], width: int) -> Iterator[Row]:
+def _refuse_ragged(path: Path, rows: list[Row], width: int) -> None:
     for line, cells in rows:
         if len(cells) < width or "".join(cells[width:]).strip():
             raise DataError(
                 f"{place(path, line)} has {len(cells)} cells, but the header has {width}. Complete "
                 "or delete the line; if the header was misread, set `header_line` or `separator`."
             )
-        yield line, cells
 
 
-def _grid(header: list[str], rows: Iterable[Row]) -> Grid:
-    body = [row for row in rows if row[1] != header]  # joined files repeat their header
+def _grid(
+    path: Path, header: list[str], rows: list[Row], options: TableOptions, empty: str | None = None
+) -> Grid:
+    """`empty` is what a row of empty cells is taken for, unless the settings or the IDs tell."""
+    rows = [row for row in rows if row[1] != header]  # joined files repeat their header
+    body = _filled(rows)
+    rows = [row for row in rows if body and row[0] <= body[-1][0]]
+    ids = {options.sources().get(role, role).casefold() for role in RESERVED}
+    if len(body) < len(rows) and not ids & {name.strip().casefold() for name in header}:
+        empty = options.empty_rows or empty
+        if empty is None:
+            line = next(line for line, cells in rows if not "".join(cells).strip())
+            raise DataError(
+                f"{place(path, line)} is empty, and no trial column tells whether it was a trial. "
+                "Set `empty_rows` to `skip` or `missing`."
+            )
+        body = rows if empty == "missing" else body
     columns = [
         pa.array([cells[k] if k < len(cells) else "" for _, cells in body], pa.string())
         for k in range(len(header))
@@ -182,12 +213,12 @@ def _read_excel(path: Path, options: TableOptions) -> Grid:
             )
     width = max(map(len, cells), default=0)
     rows = [
-        (line, texts + [""] * (width - len(texts)))
+        (line, [*map(_excel_text, row), *[""] * (width - len(row))])
         for line, row in enumerate(cells, 1)
-        if line >= (options.header_line or 1) and any(texts := list(map(_excel_text, row)))
+        if line >= (options.header_line or 1)
     ]
-    line, header = _find_header(path, rows[:_HEAD], options.header_line)
-    return _grid(header, (row for row in rows if row[0] > line))
+    line, header = _find_header(path, _filled(rows)[:_HEAD], options.header_line)
+    return _grid(path, header, [row for row in rows if row[0] > line], options)
 
 
 def _sheet_cells(path: Path, name: str | None, computed: bool) -> list[tuple]:

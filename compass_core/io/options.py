@@ -62,6 +62,9 @@ class TableOptions(_Settings):
     visit_order: list[str | int] = Field(
         [], description="The order of a pattern's visits, where it is not that of their names."
     )
+    empty_rows: Literal["skip", "missing"] | None = Field(
+        None, description="What an empty row is, in a file with no subject, visit or trial column."
+    )
     decimal: Literal[".", ","] | None = Field(
         None, description="The decimal mark, where 1,234 or 1.234 could be read in two ways."
     )

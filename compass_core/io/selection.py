@@ -31,15 +31,15 @@ def refuse_misspelling(name: str, column: Column, condition: Condition) -> None:
 
 
 def other_screens(
-    columns: dict[str, Column], units: np.ndarray
+    columns: dict[str, Column], units: np.ndarray, kept: np.ndarray
 ) -> Iterator[tuple[np.ndarray, str, str]]:
     """Rows of a PsychoPy or jsPsych log that may not be trials, with a column and the reason.
 
-    Only the user knows which rows are the task, so these are refused until there is a filter.
+    Only the user knows which rows are the task, so these are refused, not dropped.
     """
 
     def mixed(flags: np.ndarray) -> np.ndarray:
-        return flags & anywhere_in_unit(~flags, units)
+        return flags & anywhere_in_unit(kept & ~flags, units)
 
     counters = [name for name in columns if name.endswith((".thisN", ".thisTrialN"))]
     jspsych = {"trial_type", "trial_index"} <= columns.keys()
