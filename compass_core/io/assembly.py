@@ -17,7 +17,7 @@ from compass_core.errors import DataError
 from compass_core.io.cells import BLANKS, Column, anywhere_in_unit, doubtful_points
 from compass_core.io.formats import read_grid
 from compass_core.io.headers import RESERVED, name_columns, no_such_column, setting_column
-from compass_core.io.options import TableOptions
+from compass_core.io.options import Range, TableOptions
 from compass_core.io.origins import place, record_origins
 from compass_core.io.patterns import find_files
 from compass_core.io.selection import other_screens, refuse_misspelling
@@ -90,7 +90,7 @@ class Assembly:
         self.written: dict[str, pa.Array] = {}
         self.kept = np.ones(len(self.lines), bool)
         for name in dict.fromkeys(name for columns, _ in pieces.values() for name in columns):
-            chunks = []
+            chunks: list[pa.Array] = []
             for columns, lines in pieces.values():
                 cells = columns[name] if name in columns else pa.repeat("", len(lines))
                 chunks += getattr(cells, "chunks", [cells])
@@ -147,7 +147,8 @@ class Assembly:
         failed = pc.is_in(self.subject_ids, pa.array(list(self.failures), pa.string()))
         rows = self.kept & ~np.asarray(failed)[self.subjects]
         self.table = pd.DataFrame(
-            {name: column.values(rows, name in as_text) for name, column in columns.items()}
+            {name: column.values(rows, name in as_text) for name, column in columns.items()},
+            copy=False,
         )
         record_origins(self.table, self.paths, self.files[rows], self.lines[rows])
 
@@ -156,13 +157,18 @@ class Assembly:
         if not options.keep and not options.drop:
             return
         before = self.kept.copy()
-        passes = []
+        passes, unranked = [], {}
         for keep, conditions in (True, options.keep or {}), (False, options.drop):
             for name, condition in conditions.items():
                 column = self.columns[self._column(name)]
                 refuse_misspelling(name, column, condition)
                 passes.append((name, column, column.meets(condition) == keep))
-                self.kept &= passes[-1][2]
+                if isinstance(condition, Range):
+                    unranked[name] = np.isnan(column.numbers) & ~column.blank
+                self.kept &= passes[-1][2] | unranked.get(name, False)
+        for name, rows in unranked.items():
+            problem = "the row filter needs a number here. Set `missing`, or `decimal` for a comma."
+            self._fail_rows(rows, name, problem)
         if not self.kept.any():
             raise DataError(f"{self.paths[0]}: `keep` and `drop` leave no rows.")
         # A filter on a property of subjects, such as their group, is meant to leave some out.
@@ -177,6 +183,10 @@ class Assembly:
             self._fail_rows(emptied & ~passed, name, problem, among_kept=False)
 
     def _check_identities(self) -> None:
+        if "subject" in self.columns:
+            totals = pc.match_substring_regex(self.subject_ids, "(?i)^(total|mean|average|sum):?$")
+            problem = "this seems to be a summary, not a subject. Leave it out with `drop`."
+            self._fail_rows(np.asarray(totals)[self.subjects], "subject", problem)
         for name in self.columns.keys() & IDS:
             problem = f"the {name} is blank. Fill it in, or set `drop: {{{name}: null}}`."
             self._fail_rows(self.columns[name].blank, name, problem)
@@ -206,6 +216,11 @@ class Assembly:
     def _fail_file(self, path: Path, reason: str) -> None:
         if len(self.labels) == 1 and "subject" not in self.labels[path]:
             raise DataError(reason)
+        for name, label in self.labels[path].items():  # a file that is filtered out may be broken
+            column = Column.of_labels(pa.array([label]), [""])
+            keep, drop = self.options.keep or {}, self.options.drop
+            if column.meets(drop.get(name, []))[0] or not column.meets(keep.get(name, label))[0]:
+                return
         self.failures.setdefault(self.labels[path].get("subject", str(path)), reason)
 
     def _fail_rows(

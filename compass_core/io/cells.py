@@ -18,6 +18,7 @@ from compass_core.io.options import Code, Condition, Range
 
 BLANKS = ["", "NA", "na", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NAN", "null", "NULL"]
 _NUMBER = r"(?i)^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)$"
+_MAYBE_NUMBER = r"(?i)^([+\-−.,\d]|inf|true$|false$)"
 _WITH_COMMA = r"^[+-]?\d*,\d+([eE][+-]?\d+)?$"
 _WITH_POINT = r"^[+-]?\d*\.\d+([eE][+-]?\d+)?$"
 _THOUSANDS = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
@@ -47,6 +48,8 @@ class Column:
         text = _without(text, BLANKS)
         if decimal != "," and (numbers := _all_numbers(text)) is not None:
             return cls(text, numbers)
+        if not _like(text, _MAYBE_NUMBER).any():
+            return cls(text, np.full(len(text), np.nan))
         text = _with_decimal_points(text, units, decimal)
         text = pc.if_else(_like(text, "(?i)^true$"), "1", text)
         text = pc.if_else(_like(text, "(?i)^false$"), "0", text)
@@ -98,10 +101,9 @@ class Column:
 
     def values(self, rows: np.ndarray, as_text: bool) -> np.ndarray | pd.Series:
         """The chosen rows: numbers if every one is a number or blank, and otherwise text."""
-        numbers = self.numbers[rows]
-        if not as_text and np.array_equal(np.isnan(numbers), self.blank[rows]):
-            return numbers
-        return pd.Series(self.text.filter(rows), dtype="str")
+        if not as_text and not (rows & np.isnan(self.numbers) & ~self.blank).any():
+            return self.numbers[rows]
+        return pd.Series(self.text if rows.all() else self.text.filter(rows), dtype="str")
 
 
 def numbers_if_possible(column: pd.Series) -> pd.Series:

@@ -5,7 +5,7 @@ import io
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import closing, suppress
+from contextlib import closing
 from itertools import groupby, islice
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -59,29 +59,17 @@ def read_grid(path: Path, options: TableOptions, needed: Collection[str]) -> Gri
 
 
 def _read_text(path: Path, options: TableOptions) -> Grid:
-    text = path.read_text(encoding=options.encoding)
+    text = path.read_text(encoding=options.encoding).removeprefix("\ufeff")
     if "\0" in text:
         raise DataError(f"{path} holds zero bytes: it is damaged, or needs `encoding: utf-16`.")
     first = options.header_line or 1
-    *head, rest = (text.removeprefix("\ufeff").rstrip("\n") + "\n").split("\n", first + _HEAD)
-    head = [f"{line}\n" for line in head]
+    head = [line[0] for line in islice(re.finditer(r".*\n|.+", text), first + _HEAD)]
     separator = options.separator or _find_separator(head[first - 1 :])
-    sample = _filled(_split(head[first - 1 :], separator, first))
-    line, header = _find_header(path, sample, options.header_line)
-    body = "".join(head[line:]) + rest
-
-    # The usual file, with one full row on each line, is left to Arrow's much faster parser.
-    empty_row = rf'\n[{re.escape(separator)} \t"]*\n'
-    if not (
-        separator == " "
-        or head[line - 1] in body
-        or re.search(empty_row, f"\n{body}")
-        or ('"' in body and (f'{separator} "' in body or body.count('"') % 2))
-    ):
-        with suppress(pa.ArrowInvalid):
-            columns = _parse_regular(body, separator, len(header))
-            if len(columns[0]) == body.count("\n"):
-                return Grid(header, columns, np.arange(len(columns[0])) + line + 1)
+    sample = _split(head[first - 1 :], separator, first)
+    line, header = _find_header(path, _filled(sample), options.header_line)
+    body = text[sum(map(len, head[:line])) :]
+    if columns := _parse_regular(body, separator, header):
+        return Grid(header, columns, np.arange(len(columns[0])) + line + 1)
 
     rows = list(_split(io.StringIO(body), separator, line + 1, check=path))
     width = len(header)
@@ -93,16 +81,32 @@ def _read_text(path: Path, options: TableOptions) -> Grid:
     return _grid(path, header, rows, options, "missing" if responses_only else None)
 
 
-def _parse_regular(body: str, separator: str, width: int) -> list[pa.ChunkedArray]:
-    names = list(map(str, range(width)))
-    return pyarrow.csv.read_csv(
-        pa.BufferReader(body.encode()),
-        pyarrow.csv.ReadOptions(column_names=names, use_threads=False),
-        pyarrow.csv.ParseOptions(
-            delimiter=separator, ignore_empty_lines=False, newlines_in_values=True
-        ),
-        pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
-    ).columns
+def _parse_regular(body: str, separator: str, header: list[str]) -> list[pa.ChunkedArray] | None:
+    """The columns of the usual file, with one full row on each line, by Arrow's fast parser."""
+    if separator == " " or ('"' in body and (f'{separator} "' in body or body.count('"') % 2)):
+        return None
+    if body.endswith("\n\n"):
+        body = body.rstrip("\n")
+    names = list(map(str, range(len(header))))
+    try:
+        columns = pyarrow.csv.read_csv(
+            pa.BufferReader(body.encode()),
+            pyarrow.csv.ReadOptions(column_names=names, use_threads=False),
+            pyarrow.csv.ParseOptions(
+                delimiter=separator, ignore_empty_lines=False, newlines_in_values='"' in body
+            ),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+        ).columns
+    except pa.ArrowInvalid:
+        return None
+    if '"' in body and len(columns[0]) != body.count("\n") + (not body.endswith("\n")):
+        return None
+    # An empty row or a repeated header would show in every column, so one without any settles it.
+    for name, column in zip(header, columns, strict=True):
+        suspects = pa.array(["", name.strip()], pa.string())
+        if not pc.any(pc.is_in(pc.utf8_trim_whitespace(column), suspects)).as_py():
+            return columns
+    return None
 
 
 def _split(

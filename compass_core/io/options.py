@@ -37,45 +37,60 @@ Condition = Range | Code | list[Code | None] | None
 class TableOptions(_Settings):
     """Applied in this order: names, `missing`, `keep` and `drop`, `recode`, `scale`."""
 
-    subject: str | None = Field(None, description="The column of subject IDs.")
-    visit: str | None = Field(None, description="The column of visits or sessions.")
-    trial: str | None = Field(None, description="The column of trial numbers.")
-    rename: dict[str, str] = Field({}, description="New column names, as {in the file: new}.")
+    subject: str | None = Field(default=None, description="The column of subject IDs.")
+    visit: str | None = Field(default=None, description="The column of visits or sessions.")
+    trial: str | None = Field(default=None, description="The column of trial numbers.")
+    rename: dict[str, str] = Field(
+        default={}, description="New column names, as {in the file: new}."
+    )
     missing: Code | list[Code] | dict[str, Code | list[Code]] = Field(
-        [], description="Codes that mean missing: a list for all columns, or {column: codes}."
+        default=[],
+        description="Codes that mean missing: a list for all columns, or {column: codes}.",
     )
     keep: dict[str, Condition] | None = Field(
-        None,
+        default=None,
         description="Keep the rows that meet every condition: {column: a value, a list, null for "
         "a blank, or {min, max}}. `{}` declares that every row is a trial.",
     )
     drop: dict[str, Condition] = Field(
-        {}, description="Drop the rows that meet any condition, written as for `keep`."
+        default={}, description="Drop the rows that meet any condition, written as for `keep`."
     )
     recode: dict[str, dict[Code, Code | None]] = Field(
-        {}, description="Values to replace, as {column: {old: new}}; null makes a blank."
+        default={}, description="Values to replace, as {column: {old: new}}; null makes a blank."
     )
     scale: dict[str, FiniteFloat] = Field(
-        {}, description="Units, as {column: factor}: 0.001 turns milliseconds into seconds."
+        default={}, description="Units, as {column: factor}: 0.001 turns milliseconds into seconds."
     )
-    text: list[str] = Field([], description="Columns kept as text even if they look like numbers.")
+    text: list[str] = Field(
+        default=[], description="Columns kept as text even if they look like numbers."
+    )
     visit_order: list[str | int] = Field(
-        [], description="The order of a pattern's visits, where it is not that of their names."
+        default=[],
+        description="The order of a pattern's visits, where it is not that of their names.",
     )
     empty_rows: Literal["skip", "missing"] | None = Field(
-        None, description="What an empty row is, in a file with no subject, visit or trial column."
+        default=None,
+        description="What an empty row is, in a file with no subject, visit or trial column.",
     )
     decimal: Literal[".", ","] | None = Field(
-        None, description="The decimal mark, where 1,234 or 1.234 could be read in two ways."
+        default=None,
+        description="The decimal mark, where 1,234 or 1.234 could be read in two ways.",
     )
     separator: str | None = Field(
-        None, min_length=1, max_length=1, description="The character between a text file's cells."
+        default=None,
+        min_length=1,
+        max_length=1,
+        description="The character between a text file's cells.",
     )
     header_line: int | None = Field(
-        None, ge=1, description="The line that names the columns, counted from 1."
+        default=None, ge=1, description="The line that names the columns, counted from 1."
     )
-    encoding: str = Field("utf-8-sig", description="A text file's encoding, such as cp1252.")
-    sheet: str | None = Field(None, description="The sheet to read, if a workbook has several.")
+    encoding: str = Field(
+        default="utf-8-sig", description="A text file's encoding, such as cp1252."
+    )
+    sheet: str | None = Field(
+        default=None, description="The sheet to read, if a workbook has several."
+    )
 
     @classmethod
     def from_keywords(cls, keywords: dict[str, Any]) -> Self:

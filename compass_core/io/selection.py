@@ -17,6 +17,11 @@ def refuse_misspelling(name: str, column: Column, condition: Condition) -> None:
     """A filter on `practise`, where the files say `practice`, would quietly do nothing."""
     codes = condition if isinstance(condition, list) else [condition]
     for word in codes:
+        if type(word) is int and not column.meets(word).any() and column.like(f"^0+{word}$").any():
+            raise DataError(
+                f"The row filter names {word}, but column {name!r} is text with leading zeros. "
+                "Write the value in full and in quotation marks."
+            )
         if isinstance(word, str) and not column.meets(word).any():
             levels = {
                 level.casefold(): level

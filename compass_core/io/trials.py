@@ -87,9 +87,12 @@ def read_participants(
     BIDS writes subject `01` as `sub-01`. Given the trial table's `subjects`, each ID is spelt as it
     is there. Otherwise a `participant_id` loses the prefix, as under the pattern `sub-{subject}`.
     """
+    options = {"empty_rows": "skip"} | options
     table = read_trials(path, **options)
     if "subject" not in table:
         candidates = list(filter(_ID_COLUMN.fullmatch, table.columns))
+        if "participant_id" in candidates:
+            candidates = ["participant_id"]
         if len(candidates) != 1:
             raise DataError(
                 f"{path}: {no_such_column('subject', list(table))} Name the IDs with `subject`."
