@@ -40,7 +40,7 @@ class Column:
     @classmethod
     def of_labels(cls, text: pa.Array, blanks: list[str]) -> Self:
         """Cells that stay text whatever they look like."""
-        return cls(_without(text, blanks), np.full(len(text), np.nan))
+        return cls(_plain_spaces(_without(text, blanks)), np.full(len(text), np.nan))
 
     @classmethod
     def of_values(cls, text: pa.Array, units: np.ndarray, decimal: str | None) -> Self:
@@ -48,6 +48,7 @@ class Column:
         text = _without(text, BLANKS)
         if decimal != "," and (numbers := _all_numbers(text)) is not None:
             return cls(text, numbers)
+        text = _plain_spaces(text)
         if not _like(text, _MAYBE_NUMBER).any():
             return cls(text, np.full(len(text), np.nan))
         text = _with_decimal_points(text, units, decimal)
@@ -116,7 +117,7 @@ def doubtful_points(written: dict[str, pa.Array], units: np.ndarray) -> dict[str
     """By column, the cells like 1.234 of subjects whose other numbers have decimal commas."""
     commas = np.zeros(len(units), bool)
     for text in written.values():
-        if _has_comma(text):
+        if _holds(text, ","):
             commas |= _like(text, _WITH_COMMA) & ~_like(text, _THOUSANDS)
     if not commas.any():
         return {}
@@ -145,7 +146,7 @@ def _with_decimal_points(text: pa.Array, units: np.ndarray, decimal: str | None)
     if decimal is not None:
         ungrouped = pc.replace_substring(text, "," if decimal == "." else ".", "")
         text = pc.if_else(_like(text, _GROUPED[decimal]), ungrouped, text)
-    if decimal == "." or not _has_comma(text):
+    if decimal == "." or not _holds(text, ","):
         return text
     commas = _like(text, _WITH_COMMA)
     if decimal is None:
@@ -155,10 +156,15 @@ def _with_decimal_points(text: pa.Array, units: np.ndarray, decimal: str | None)
     return pc.if_else(commas, pc.replace_substring(text, ",", "."), text)
 
 
-def _has_comma(text: pa.Array) -> bool:
+def _holds(text: pa.Array, character: str) -> bool:
     """A quick look at the raw bytes, which spares most columns a search cell by cell."""
     characters = text.buffers()[2]
-    return characters is not None and b"," in characters.to_pybytes()
+    return characters is not None and character.encode() in characters.to_pybytes()
+
+
+def _plain_spaces(text: pa.Array) -> pa.Array:
+    """A pasted no-break space would make a second level that looks just like the first."""
+    return pc.replace_substring(text, "\xa0", " ") if _holds(text, "\xa0") else text
 
 
 def _without(text: pa.Array, blanks: list[str]) -> pa.Array:

@@ -111,6 +111,10 @@ def test_an_unanswered_trial_is_not_an_empty_row(read, columns, index):
     assert_expected(read(table[columns].to_csv(index=index)), table[columns])
 
 
+def test_a_no_break_space_makes_no_new_level(read):
+    assert read("cue,rt\nfar left,1\nfar\xa0left,2\n")["cue"].tolist() == ["far left"] * 2
+
+
 def test_lines_are_counted_as_an_editor_shows_them(read):
     table = read('Title\n\ntrial,page\n1,"two\nlines"\n\n2,x\n3,y\n')
     assert [origin(table, row).split(", ")[-1] for row in range(3)] == [
