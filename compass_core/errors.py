@@ -28,8 +28,8 @@ class CellError(DataError):
         return f"{subject}row {self.row + 1}, column {self.column!r}: {self.problem}"
 
 
-def did_you_mean(name: str, valid: Iterable[object]) -> str:
+def did_you_mean(name: str, valid: Iterable[object], likeness: float = 0.5) -> str:
     """A sentence offering the nearest valid name, or nothing if none is near."""
     by_folded = {str(candidate).casefold(): candidate for candidate in valid}
-    nearest = get_close_matches(name.casefold(), by_folded, n=1, cutoff=0.5)
+    nearest = get_close_matches(name.casefold(), by_folded, n=1, cutoff=likeness)
     return f" Did you mean {by_folded[nearest[0]]!r}?" if nearest else ""

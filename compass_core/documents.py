@@ -1,0 +1,73 @@
+"""YAML documents that users write, checked strictly, with errors that name the place."""
+
+from collections.abc import Mapping
+from typing import Any, TypeVar
+
+import yaml
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+
+from .errors import CompassError, did_you_mean
+
+
+class Strict(BaseModel):
+    """A section of a document, in which a misspelt key is an error."""
+
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, coerce_numbers_to_str=True, defer_build=True
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, data: Any) -> Any:
+        for key in data if isinstance(data, Mapping) else ():
+            if key not in cls.model_fields:
+                hint = did_you_mean(str(key), cls.model_fields)
+                raise ValueError(
+                    f"unknown key {key!r}.{hint or ' Valid keys: ' + ', '.join(cls.model_fields)}"
+                )
+        return {} if data is None else data
+
+
+Section = TypeVar("Section", bound=BaseModel)
+
+
+class _Loader(yaml.SafeLoader):
+    """Keys stay as they were typed (`007`, `on`), and none is given twice."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode) and key.value != "<<":
+                if key.value in seen:
+                    problem = f"the key {key.value!r} is given twice"
+                    raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
+                seen.add(key.value)
+                key.tag = "tag:yaml.org,2002:str"
+        return super().construct_mapping(node, deep)
+
+
+def parse_yaml(text: str | bytes, error: type[CompassError] = CompassError) -> dict[str, Any]:
+    try:
+        document = yaml.load(text, _Loader)
+    except yaml.MarkedYAMLError as fault:
+        line = f"line {fault.problem_mark.line + 1}: " if fault.problem_mark else ""
+        hint = (
+            " Inside {...}, quote an expression that holds a comma." if "flow" in str(fault) else ""
+        )
+        raise error(f"{line}{fault.problem}.{hint}") from None
+    except yaml.YAMLError as fault:
+        raise error(f"not YAML text in UTF-8: {fault}") from None
+    if not isinstance(document, dict):
+        raise error("expected a YAML mapping of keys to values.")
+    return document
+
+
+def validate(schema: type[Section], data: Any, error: type[CompassError] = CompassError) -> Section:
+    try:
+        return schema.model_validate(data)
+    except ValidationError as faults:
+        # A union reports once per alternative; the deepest report is the one that was meant.
+        fault = max(faults.errors(), key=lambda fault: len(fault["loc"]))
+        place = ".".join(str(part) for part in fault["loc"] if "[" not in str(part))
+        message = fault["msg"].removeprefix("Value error, ")
+        raise error(f"{place}: {message}" if place else message) from None

@@ -1,0 +1,1 @@
+"""The compiled filter, smoother and observation families: arrays in, arrays out."""

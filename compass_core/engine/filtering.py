@@ -1,0 +1,202 @@
+"""The forward pass: a Kalman filter that takes one scalar observation at a time.
+
+An observation that is not Gaussian in η enters as a Gaussian *site*, exp(ν η − τ η² / 2).
+The rules for choosing it are all that distinguishes one kind of inference from another.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from .compiled import inlined, kernel
+from .families import is_gaussian, tilted
+from .special import LOG_TWO_PI
+from .system import (
+    DISPERSION,
+    FAMILY,
+    SIDE,
+    VALUE,
+    System,
+    carries_over,
+    copy,
+    multiply,
+    project,
+    read,
+    restarts,
+    slot,
+    symmetrise,
+)
+
+# The last axis of `Pass.updates`. With M = Cov(x, η): mean += PULL M and cov −= GAIN M M'.
+# KEPT is the share of η's variance that the update leaves.
+MEAN, VARIANCE, PULL, GAIN, KEPT = range(5)
+
+
+class Pass(NamedTuple):
+    """What a forward pass leaves for the backward one, and their working space."""
+
+    sites: np.ndarray  # (trial, observation, (τ, ν))
+    updates: np.ndarray  # (trial, observation, 5)
+    cross: np.ndarray  # (trial, observation, n): M before each update
+    filtered: np.ndarray  # (trial, moments)
+    predicted: np.ndarray  # the same, or empty when not wanted
+    moments: np.ndarray  # the running moments
+    scratch: np.ndarray  # (4, n + 1, at least n + 1 and an entry per observation)
+
+
+@inlined
+def observed(system: System, trial: int, j: int) -> tuple[int, float, float, float]:
+    """An observation as the families take it: family, side, value and dispersion."""
+    return (
+        system.observations[j, FAMILY],
+        read(system, system.observations[j, SIDE], trial),
+        read(system, system.observations[j, VALUE], trial),
+        read(system, system.observations[j, DISPERSION], trial),
+    )
+
+
+@inlined
+def matching_site(
+    mean: float, variance: float, slope: float, curvature: float
+) -> tuple[float, float]:
+    """The site that gives N(mean, variance) the same two moments as the true density does."""
+    tau = -curvature / max(1 + variance * curvature, 1e-14)
+    return tau, slope * (1 + tau * variance) + tau * mean
+
+
+@inlined
+def site_exponent(tau: float, nu: float, mean: float, variance: float, kept: float) -> float:
+    """log ∫ site × N(mean, variance), without its term log(kept) / 2."""
+    return (nu - 0.5 * tau * mean) * mean + 0.5 * variance * kept * (nu - tau * mean) ** 2
+
+
+@inlined
+def add_log(total: float, product: float, factor: float) -> tuple[float, float]:
+    """Accumulate total + log(product) / 2, taking a logarithm only now and then."""
+    product *= factor
+    if 1e-100 < product < 1e100:
+        return total, product
+    return total + 0.5 * math.log(product), 1.0
+
+
+@inlined
+def _predict(system: System, work: Pass, n: int, trial: int) -> None:
+    """Move the running moments on to `trial`."""
+    moments, before = work.moments, trial - 1
+    if carries_over(system, n, trial):
+        if len(system.moving):
+            multiply(system, n, before, moments, n, work.scratch[0], False)
+            multiply(system, n, before, moments.T, n + 1, work.scratch[0], False)
+            symmetrise(moments, n)
+        for entry in range(len(system.inputs)):
+            i = slot(system, n, before, system.inputs[entry, 0])
+            moments[n, i] += read(system, system.inputs[entry, 1], before)
+        for entry in range(len(system.noise)):
+            i = slot(system, n, before, system.noise[entry, 0])
+            j = slot(system, n, before, system.noise[entry, 1])
+            moments[i, j] += read(system, system.noise[entry, 2], before)
+    if system.restart[trial] >= 0:
+        initial = system.initial[system.restart[trial]]
+        for i in range(n):
+            if restarts(system, trial, i):
+                moments[n, i] = initial[n, i]
+                for j in range(n):
+                    moments[i, j] = moments[j, i] = initial[i, j]
+    if len(work.predicted):
+        copy(moments, work.predicted[trial], n + 1, n)
+
+
+@inlined
+def _update(
+    system: System, work: Pass, n: int, trial: int, j: int, match: bool
+) -> tuple[float, float]:
+    """Take in one observation. Its log-likelihood is the first result + log(the second) / 2."""
+    family, side, y, dispersion = observed(system, trial, j)
+    moments, cross = work.moments, work.cross[trial, j]
+    if math.isnan(y):
+        return 0.0, 1.0
+    mean, variance = project(system, n, trial, j, moments, cross)
+    if is_gaussian(family, side):
+        factor = gain = 1 / (variance + dispersion)
+        pull, kept = (y - mean) * gain, dispersion * gain
+        exponent = -0.5 * ((y - mean) * pull + LOG_TWO_PI)
+    else:
+        tau, nu = work.sites[trial, j, 0], work.sites[trial, j, 1]
+        if match:
+            _, slope, curvature, _ = tilted(family, side, y, dispersion, mean, variance)
+            tau, nu = matching_site(mean, variance, slope, curvature)
+            work.sites[trial, j, 0], work.sites[trial, j, 1] = tau, nu
+        factor = kept = 1 / (1 + tau * variance)
+        pull, gain = (nu - tau * mean) * kept, tau * kept
+        exponent = site_exponent(tau, nu, mean, variance, kept)
+    for a in range(n):
+        moments[n, a] += pull * cross[a]
+        for b in range(n):
+            moments[a, b] -= gain * (cross[a] * cross[b])
+    update = work.updates[trial, j]
+    update[MEAN], update[VARIANCE], update[PULL] = mean, variance, pull
+    update[GAIN], update[KEPT] = gain, kept
+    return exponent, factor
+
+
+@inlined
+def _forward(system: System, work: Pass, n: int, first: int, end: int, match: bool) -> float:
+    total, product = 0.0, 1.0
+    for trial in range(max(first, 0), end):
+        _predict(system, work, n, trial)
+        for j in range(len(system.observations)):
+            exponent, factor = _update(system, work, n, trial, j, match)
+            total, product = add_log(total + exponent, product, factor)
+        copy(work.moments, work.filtered[trial], n + 1, n)
+    return total + 0.5 * math.log(product)
+
+
+@kernel
+def forward(system: System, work: Pass, first: int, end: int, match: bool) -> float:
+    """Filter trials [first, end), and return the log-likelihood of the model with Gaussian sites.
+
+    With `match`, each site is chosen from the past alone (assumed-density filtering): that is
+    the causal filter. Otherwise the stored sites are used.
+    """
+    n = work.moments.shape[1]
+    if n == 1:  # the commonest case, compiled without its loops
+        return _forward(system, work, 1, first, end, match)
+    return _forward(system, work, n, first, end, match)
+
+
+@kernel
+def forward_linearised(
+    system: System, work: Pass, first: int, end: int, iterate: bool, iterate_censored: bool
+) -> None:
+    """Filter by the toolbox's rules: one Newton step from the predicted mean, or on to the mode."""
+    n, n_observations = work.moments.shape[1], len(system.observations)
+    points = work.scratch[3, 0]  # the η at which each site is expanded
+    for trial in range(first, end):
+        _predict(system, work, n, trial)
+        copy(work.moments, work.scratch[1], n + 1, n)
+        censored = False
+        for j in range(n_observations):
+            _, side, y, _ = observed(system, trial, j)
+            censored |= side != 0 and not math.isnan(y)
+        for attempt in range(1000 if (iterate_censored if censored else iterate) else 1):
+            settled = attempt > 0
+            for j in range(n_observations):
+                family, side, y, dispersion = observed(system, trial, j)
+                if math.isnan(y) or is_gaussian(family, side):
+                    continue
+                at = project(system, n, trial, j, work.moments, work.scratch[2, 0])[0]
+                if attempt:  # short steps keep Newton's method from diverging
+                    previous = points[j]
+                    settled &= not abs(at - previous) > 1e-10
+                    at = min(max(at, previous - 1), previous + 1)
+                points[j] = at
+                _, slope, curvature, _ = tilted(family, side, y, dispersion, at, 0.0)
+                work.sites[trial, j, 0] = -curvature
+                work.sites[trial, j, 1] = slope - curvature * at
+            if settled:
+                break
+            copy(work.scratch[1], work.moments, n + 1, n)
+            for j in range(n_observations):
+                _update(system, work, n, trial, j, False)
+        copy(work.moments, work.filtered[trial], n + 1, n)

@@ -1,0 +1,44 @@
+"""Kernels that take the observations one by one, given Gaussian moments of the state."""
+
+import math
+
+import numpy as np
+
+from .compiled import kernel
+from .families import expected_log_density, tilted
+from .filtering import observed
+from .system import System, project
+
+
+@kernel
+def predictor_moments(
+    system: System, moments: np.ndarray, scratch: np.ndarray, out: np.ndarray
+) -> None:
+    """out[trial, j] ← the mean and variance of η."""
+    for trial in range(len(moments)):
+        for j in range(len(system.observations)):
+            mean, variance = project(system, moments.shape[2], trial, j, moments[trial], scratch)
+            out[trial, j, 0], out[trial, j, 1] = mean, variance
+
+
+@kernel
+def log_densities(system: System, predictors: np.ndarray, expected: bool, out: np.ndarray) -> None:
+    """out[trial, j] ← log E p(y | η), or E log p(y | η) if `expected`. NaN where y is missing."""
+    for trial in range(len(predictors)):
+        for j in range(len(system.observations)):
+            family, side, y, dispersion = observed(system, trial, j)
+            mean, variance = predictors[trial, j, 0], predictors[trial, j, 1]
+            if math.isnan(y):
+                out[trial, j] = math.nan
+            elif expected:
+                out[trial, j] = expected_log_density(family, side, y, dispersion, mean, variance)[0]
+            else:
+                out[trial, j] = tilted(family, side, y, dispersion, mean, variance)[0]
+
+
+@kernel
+def log_masses(family: int, arguments: np.ndarray, out: np.ndarray) -> None:
+    """log E p(y | η) for rows of (side, y, dispersion, mean, variance)."""
+    for row in range(len(out)):
+        side, y, dispersion = arguments[row, 0], arguments[row, 1], arguments[row, 2]
+        out[row] = tilted(family, side, y, dispersion, arguments[row, 3], arguments[row, 4])[0]

@@ -1,0 +1,127 @@
+"""Draws from the system, a trial at a time, so that what is drawn can feed later trials."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from .compiled import inlined, kernel
+from .families import BERNOULLI, GAMMA, LOGNORMAL, NORMAL
+from .system import (
+    DISPERSION,
+    FAMILY,
+    System,
+    carries_over,
+    multiply,
+    position,
+    project,
+    read,
+    restarts,
+)
+from .tape import Tape, run
+
+# The columns of `draws`: the observation, the column's node, and the nodes of its shift and of
+# the value to record (censored, or blank) once the draw is in the column.
+OBSERVATION, COLUMN, SHIFT, RECORDED = range(4)
+
+
+class Plan(NamedTuple):
+    draws: np.ndarray  # in the order in which a trial's columns are drawn
+    followers: np.ndarray  # states whose copy a drawn column picks: (state, first slot, level node)
+    real: int  # the node that is 0 on inserted trials
+
+
+STATES_ONLY = Plan(np.empty((0, 4), np.int64), np.empty((0, 3), np.int64), 0)
+
+
+@inlined
+def _add_noise(
+    cov: np.ndarray, n: int, x: np.ndarray, places: np.ndarray, rng: np.random.Generator
+) -> None:
+    """x[places] += N(0, cov), by a Cholesky factor that skips directions without variance."""
+    for p in range(n):
+        if not cov[p, p] <= 0:
+            shock = rng.standard_normal() / math.sqrt(cov[p, p])
+            for i in range(p, n):
+                x[places[i]] += cov[i, p] * shock
+            for i in range(p + 1, n):
+                for j in range(p + 1, i + 1):
+                    explained = cov[i, p] * cov[j, p] / cov[p, p]
+                    cov[i, j] -= explained
+                    if i == j and cov[i, i] < 1e-13 * explained:
+                        cov[i, i] = 0.0
+
+
+@inlined
+def draw_value(family: int, eta: float, dispersion: float, rng: np.random.Generator) -> float:
+    """One observation in its column's units, before any shift."""
+    if math.isnan(eta + dispersion):
+        return math.nan
+    if family in (NORMAL, LOGNORMAL):
+        value = eta + math.sqrt(dispersion) * rng.standard_normal()
+        return math.exp(value) if family == LOGNORMAL else value
+    if family == GAMMA:
+        return rng.standard_gamma(dispersion) * math.exp(eta) / dispersion
+    probability = 1 / (1 + math.exp(-eta)) if family == BERNOULLI else eta
+    if not -1e-9 < probability < 1 + 1e-9:
+        return math.nan
+    return 1.0 if rng.random() < probability else 0.0
+
+
+def _simulate(
+    system: System,
+    tape: Tape,
+    by_trial: np.ndarray,
+    theta: np.ndarray,
+    plan: Plan,
+    rng: np.random.Generator,
+    states: np.ndarray,
+) -> None:
+    """Fill `states` and the plan's columns, rerunning the operations `by_trial` after each draw."""
+    draws, followers = plan.draws, plan.followers
+    n, m = states.shape[1], system.slots.shape[1]
+    moments, scratch, cov = np.zeros((n + 1, n)), np.zeros((n + 1, n + 1)), np.zeros((n, n))
+    x, elements = moments[n], np.zeros(n, np.int32)
+    for i in range(n):
+        elements[i] = i
+    for trial in range(len(states)):
+        if carries_over(system, n, trial):
+            slots = system.slots[trial - 1]
+            multiply(system, n, trial - 1, moments[n:].T, 1, scratch, False)
+            for entry in range(len(system.inputs)):
+                x[slots[system.inputs[entry, 0]]] += read(
+                    system, system.inputs[entry, 1], trial - 1
+                )
+            for i in range(m):
+                for j in range(m):
+                    cov[i, j] = 0.0
+            for entry in range(len(system.noise)):
+                variance = read(system, system.noise[entry, 2], trial - 1)
+                cov[system.noise[entry, 0], system.noise[entry, 1]] = variance
+            _add_noise(cov, m, x, slots, rng)
+        if system.restart[trial] >= 0:
+            initial = system.initial[system.restart[trial]]
+            for i in range(n):
+                x[i] = initial[n, i] if restarts(system, trial, i) else x[i]
+                for j in range(n):
+                    cov[i, j] = initial[i, j]
+            _add_noise(cov, n, x, elements, rng)
+        for i in range(n):
+            states[trial, i] = x[i]
+        run(tape, by_trial, theta, trial, trial + 1)
+        for row in range(len(draws) if read(system, plan.real, trial) else 0):
+            j, column = draws[row, OBSERVATION], position(system, draws[row, COLUMN], trial)
+            eta = project(system, n, trial, j, moments, scratch[0])[0]
+            dispersion = read(system, system.observations[j, DISPERSION], trial)
+            value = draw_value(system.observations[j, FAMILY], eta, dispersion, rng)
+            system.values[column] = value + read(system, draws[row, SHIFT], trial)
+            run(tape, by_trial, theta, trial, trial + 1)
+            if draws[row, RECORDED] != draws[row, COLUMN]:
+                system.values[column] = read(system, draws[row, RECORDED], trial)
+                run(tape, by_trial, theta, trial, trial + 1)
+            for follower in range(len(followers)):
+                level = int(read(system, followers[follower, 2], trial))
+                system.slots[trial, followers[follower, 0]] = followers[follower, 1] + level
+
+
+simulate = kernel(_simulate, allocates=True)

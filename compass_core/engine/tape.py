@@ -1,0 +1,175 @@
+"""A list of arithmetic operations that turns parameters and columns into the system's nodes.
+
+Running it backwards carries the score from the nodes to the parameters (reverse-mode
+differentiation), so no model needs derivatives of its own. NaN is a blank, and spreads.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from .compiled import inlined, kernel, routine
+
+(
+    ADD, SUBTRACT, MULTIPLY, DIVIDE, POWER, LOG, EXP, SELECT, NON_NEGATIVE,
+    LESS, LESS_EQUAL, EQUAL, AND, OR, FILL, BLANK, LAG, LEAD, PARAMETER,
+) = range(19)  # fmt: skip
+
+_BLOCK = 128  # trials at a time, to stay in the processor's cache
+
+
+class Tape(NamedTuple):
+    """Each operation is a row: code, result node, three argument nodes."""
+
+    values: np.ndarray
+    score: np.ndarray
+    n_scalars: int
+    width: int
+    n_trials: int
+    of_data: np.ndarray  # run once per table
+    of_parameters: np.ndarray  # run for each parameter vector; scalar results come first
+    n_scalar_operations: int
+    links: np.ndarray  # (position in `initial`, position in `values`) for each initial entry
+    initial: np.ndarray  # flat views of the system's arrays
+    initial_score: np.ndarray
+
+
+@inlined
+def _apply(code: int, a: float, b: float, c: float) -> float:
+    if code == ADD:
+        return a + b
+    if code == MULTIPLY:
+        return a * b
+    if code == SUBTRACT:
+        return a - b
+    if code == FILL:
+        return b if math.isnan(a) else a
+    if code == BLANK:
+        return 1.0 if math.isnan(a) else 0.0
+    if code == AND and (a == 0 or b == 0):
+        return 0.0
+    if code == OR and (abs(a) > 0 or abs(b) > 0):
+        return 1.0
+    if math.isnan(a):
+        return a
+    if code == SELECT:
+        return b if a != 0 else c
+    if math.isnan(b):
+        return b
+    if code == DIVIDE:
+        return a / b
+    if code == POWER:
+        return a**b
+    if code == LOG:
+        return math.log(a)
+    if code == EXP:
+        return math.exp(a)
+    if code == NON_NEGATIVE:
+        return a if a >= 0 else math.nan
+    if code == LESS:
+        return 1.0 if a < b else 0.0
+    if code == LESS_EQUAL:
+        return 1.0 if a <= b else 0.0
+    if code == EQUAL:
+        return 1.0 if a == b else 0.0
+    return 1.0 if code == AND else 0.0
+
+
+@inlined
+def _at(tape: Tape, node: int, trial: int) -> int:
+    return np.uint64(node + trial * tape.width if node >= tape.n_scalars else node)  # type: ignore[return-value]
+
+
+@routine
+def run(tape: Tape, operations: np.ndarray, theta: np.ndarray, first: int, end: int) -> None:
+    """Carry out `operations` for the trials in [first, end)."""
+    values = tape.values
+    for row in range(len(operations)):
+        code, result = operations[row, 0], operations[row, 1]
+        a, b, c = operations[row, 2], operations[row, 3], operations[row, 4]
+        for k in range(first, end):
+            x, y = values[_at(tape, a, k)], values[_at(tape, b, k)]
+            if code == PARAMETER:  # the parameter's first index, and this trial's level
+                value = theta[int(x + y)]
+            elif code >= LAG:  # y says whether the neighbouring trial is the same subject's
+                value = values[_at(tape, a, k - 1 if code == LAG else k + 1)] if y else 0.0
+            else:
+                value = _apply(code, x, y, values[_at(tape, c, k)])
+            values[_at(tape, result, k)] = value
+
+
+@kernel
+def evaluate(tape: Tape, theta: np.ndarray, with_data: bool) -> None:
+    """Fill in the nodes that depend on the parameters, and before them those of the data."""
+    zero = np.int64(0)  # not a literal, for which numba would compile `run` again
+    if with_data:
+        run(tape, tape.of_data, theta, zero, tape.n_trials)  # type: ignore[arg-type]
+    run(tape, tape.of_parameters[: tape.n_scalar_operations], theta, zero, zero + 1)  # type: ignore[arg-type]
+    by_trial = tape.of_parameters[tape.n_scalar_operations :]
+    if len(by_trial):
+        for first in range(0, tape.n_trials, _BLOCK):
+            run(tape, by_trial, theta, first, min(first + _BLOCK, tape.n_trials))
+    for i in range(len(tape.initial)):
+        tape.initial[i] = 0.0
+    for link in range(len(tape.links)):
+        tape.initial[tape.links[link, 0]] = tape.values[tape.links[link, 1]]
+
+
+@inlined
+def _partials(code: int, a: float, b: float, result: float) -> tuple[float, float, float]:
+    if code == ADD:
+        return 1.0, 1.0, 0.0
+    if code == MULTIPLY:
+        return b, a, 0.0
+    if code == SUBTRACT:
+        return 1.0, -1.0, 0.0
+    if code == SELECT:
+        return (0.0, 1.0, 0.0) if a != 0 else (0.0, 0.0, 1.0)
+    if code == DIVIDE:
+        return 1 / b, -result / b, 0.0
+    if code == POWER:
+        return b * a ** (b - 1), result * math.log(a) if a > 0 else 0.0, 0.0
+    if code == LOG:
+        return 1 / a, 0.0, 0.0
+    if code == EXP:
+        return result, 0.0, 0.0
+    if code == FILL:
+        return (0.0, 1.0, 0.0) if math.isnan(a) else (1.0, 0.0, 0.0)
+    return 1.0 if code == NON_NEGATIVE else 0.0, 0.0, 0.0
+
+
+@routine
+def _reverse(
+    tape: Tape, operations: np.ndarray, gradient: np.ndarray, first: int, end: int
+) -> None:
+    values, score = tape.values, tape.score
+    for row in range(len(operations) - 1, -1, -1):
+        code, result = operations[row, 0], operations[row, 1]
+        for k in range(first, end):
+            here = _at(tape, result, k)
+            weight = score[here]
+            if weight == 0:  # unused on this trial, and perhaps blank
+                continue
+            a, b = _at(tape, operations[row, 2], k), _at(tape, operations[row, 3], k)
+            if code == PARAMETER:
+                gradient[int(values[a] + values[b])] += weight
+                continue
+            by_a, by_b, by_c = _partials(code, values[a], values[b], values[here])
+            score[a] += weight * by_a
+            score[b] += weight * by_b
+            if by_c:
+                score[_at(tape, operations[row, 4], k)] += weight
+
+
+@kernel
+def differentiate(tape: Tape, gradient: np.ndarray) -> None:
+    """Move the score of the nodes onto the parameters, adding it to `gradient`."""
+    zero = np.int64(0)
+    for link in range(len(tape.links)):
+        tape.score[tape.links[link, 1]] += tape.initial_score[tape.links[link, 0]]
+    by_trial = tape.of_parameters[tape.n_scalar_operations :]
+    if len(by_trial):
+        for first in range(0, tape.n_trials, _BLOCK):
+            _reverse(tape, by_trial, gradient, first, min(first + _BLOCK, tape.n_trials))
+    _reverse(tape, tape.of_parameters[: tape.n_scalar_operations], gradient, zero, zero + 1)  # type: ignore[arg-type]

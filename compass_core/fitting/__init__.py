@@ -1,0 +1,1 @@
+"""Starting values, EM, uncertainty, groups and simulation; the Fit."""

@@ -1,0 +1,166 @@
+"""The ways of getting from a starting point to an estimate."""
+
+import math
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from ..engine.inference import Update
+from ..errors import CompassError, ModelError, did_you_mean
+from ..model.design import Design
+from .em import EM, forget_imputed
+from .objective import priors_of, surface_of
+from .optimise import Optimum, examine, invert, maximise, spectrum
+from .starts import Start
+from .uncertainty import NOT_CONVERGED, Estimate, assess, without_errors
+
+Method = Literal["accelerated", "em"]
+Censoring = Literal["likelihood", "impute", "missing"]
+
+NO_ERROR = "no standard error"  # a status: the estimate is not a maximum of the likelihood
+
+
+class Settings(NamedTuple):
+    method: Method = "accelerated"
+    update: Update = "ep"
+    censoring: Censoring = "likelihood"
+    iterations: int = 1000
+    starts: int = 1
+    seed: int = 0
+    gap: int | None = None
+
+    @property
+    def maximises_likelihood(self) -> bool:
+        return self.update == "ep" and self.censoring != "impute"
+
+    def check(self) -> None:
+        for key, valid in (
+            ("method", ("accelerated", "em")),
+            ("update", ("ep", "one_step", "mode")),
+            ("censoring", ("likelihood", "impute", "missing")),
+        ):
+            if (given := getattr(self, key)) not in valid:
+                raise CompassError(
+                    f"{key} must be one of {', '.join(valid)}.{did_you_mean(str(given), valid)}"
+                )
+        for key, least in (("iterations", 1), ("starts", 1), ("seed", 0), ("gap", 0)):
+            given = getattr(self, key)
+            if not (key == "gap" and given is None) and not (
+                isinstance(given, int | np.integer) and given >= least
+            ):
+                raise CompassError(f"{key} must be a whole number, {least} or more.")
+        if self.method != "em" and not self.maximises_likelihood:
+            raise CompassError("imputation and the toolbox's update rules need method='em'.")
+
+
+class Search(NamedTuple):
+    """Values lack the design's `log_jacobian`."""
+
+    estimate: Estimate
+    trace: list[float]  # the objective at the start and after each iteration
+    reached: list[float]  # the objective reached from each start
+
+
+def _accelerated(design: Design, start: Start, settings: Settings) -> tuple[Estimate, list[float]]:
+    surface = surface_of(design, *start)
+    optimum = maximise(surface, settings.iterations)
+    return assess(surface, optimum), optimum.trace
+
+
+def _plain(design: Design, start: Start, settings: Settings) -> tuple[Estimate, list[float]]:
+    em, surface = EM(design, start, settings.update), surface_of(design, *start)
+    trace, moved, settled = [surface(em.u)[0]], math.inf, False
+    while len(trace) <= settings.iterations and not settled and trace[-1] > -math.inf:
+        before, last_move = em.u, moved
+        em.step()
+        trace.append(surface(em.u, 1e-3)[0])
+        moved = np.abs(em.u - before).max()
+        # EM closes in geometrically, so the distance left is the sum of a series.
+        settled = moved == 0 or (
+            moved < last_move < math.inf and moved / (1 - moved / last_move) < 1e-5
+        )
+    if not settings.maximises_likelihood:
+        return without_errors(
+            em.theta, trace[-1], surface.index, NO_ERROR if settled else NOT_CONVERGED
+        ), trace
+    point, information = examine(surface, em.u)
+    values, vectors = spectrum(information)
+    converged = (
+        values[0] > -1e-4 and point.gradient @ invert(values, vectors, 1e-5) @ point.gradient < 1e-3
+    )
+    return assess(surface, Optimum(point, information, values[0], converged, trace)), trace
+
+
+def _imputing(design: Design, start: Start, settings: Settings) -> tuple[Estimate, list[float]]:
+    """Stochastic EM never settles, so the estimate is the average over the run's second half."""
+    em, path = (
+        EM(design, start, settings.update, imputing=np.random.default_rng(settings.seed)),
+        [start.theta],
+    )
+    for _ in range(settings.iterations):
+        em.step()
+        path.append(em.theta.copy())
+    forget_imputed(design)
+    trace = [design.engine.score(theta, 1e-3)[0] for theta in path]
+    free, half = design.parameters.free, len(path) // 2
+    theta = np.where(free, np.mean(path[half:], axis=0), start.theta)
+    value = design.engine.score(theta)[0]
+    third, fourth = np.array_split(trace[half:], 2)
+    climbing = len(fourth) < 10 or fourth.mean() - third.mean() > max(0.5, 2 * fourth.std())
+    return without_errors(
+        theta, value, np.flatnonzero(free), NOT_CONVERGED if climbing else NO_ERROR
+    ), trace
+
+
+def _invalid(design: Design, theta: np.ndarray) -> ModelError:
+    design.engine.set_parameters(theta)
+    values = ", ".join(
+        f"{name} = {value:.4g}" for name, value in zip(design.parameters.labels, theta, strict=True)
+    )
+    cause = (
+        "Look for a negative variance, an observation with no variance at all, "
+        "a gamma shift above a value, or a state that explodes."
+    )
+    if design.program.has_stationary and np.isnan(design.engine.system.initial).any():
+        cause = "A state is `stationary`, but its transition is unstable."
+    return ModelError(
+        f"the likelihood cannot be computed{' at ' + values[:300] if values else ''}. {cause}"
+    )
+
+
+def search(design: Design, start: Start, settings: Settings) -> Search:
+    """The best estimate from `settings.starts` starts: the given one, and random ones around it."""
+    free = design.parameters.free
+    if not free.any():
+        value = design.engine.score(start.theta)[0]
+        if value == -math.inf:
+            raise _invalid(design, start.theta)
+        return Search(
+            without_errors(start.theta, value, np.flatnonzero(free), ""), [value], [value]
+        )
+    if not settings.maximises_likelihood and (priors_of(design) or len(design.subjects) > 1):
+        raise CompassError(
+            "priors and group fits need the default update, and censoring without imputation."
+        )
+    run = (
+        _accelerated
+        if settings.method == "accelerated"
+        else _imputing
+        if settings.censoring == "impute"
+        else _plain
+    )
+    results = [run(design, start, settings)]
+    if results[0][1][0] == -math.inf:
+        raise _invalid(design, start.theta)
+    if settings.starts > 1:
+        rng, around = np.random.default_rng(settings.seed), surface_of(design, *start)
+        for _ in range(settings.starts - 1):
+            u = rng.normal(0, 1.5, around.size)
+            while around(u, 1.0)[0] == -math.inf:
+                u /= 2
+            results.append(run(design, Start(around.theta.copy(), start.scale), settings))
+    # A start that did not converge wins only if it is clearly higher.
+    best = max(
+        results, key=lambda result: result[0].value - 1e-3 * (NOT_CONVERGED in result[0].status)
+    )
+    return Search(*best, [estimate.value for estimate, _ in results])

@@ -1,0 +1,88 @@
+"""A table's columns as numbers, or as the labels of levels."""
+
+import hashlib
+import math
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..errors import CellError
+
+_TRUTH = {"true": 1.0, "false": 0.0}
+
+
+def label(value: Any) -> str:
+    """A level's name. 1, 1.0 and True are one level."""
+    if isinstance(value, bool | np.bool_ | float | np.floating) and float(value).is_integer():
+        return str(int(value))
+    return str(value)
+
+
+def as_number(value: Any) -> float | None:
+    try:
+        return _TRUTH[value.strip().lower()] if isinstance(value, str) else float(value)
+    except KeyError:
+        pass
+    except TypeError:
+        return None
+    try:
+        return None if "_" in value else float(value) if value.strip() else math.nan
+    except ValueError:
+        return None
+
+
+def label_code(value: Any) -> float:
+    """A number that stands for a cell in comparisons: a number is itself, and text is hashed."""
+    text = label(value)
+    number = as_number(text)
+    if number is not None and math.isfinite(number) and text in (label(number), repr(number)):
+        return number
+    if not text.strip():
+        return math.nan
+    if text.lower() in _TRUTH:
+        return _TRUTH[text.lower()]
+    return -(int.from_bytes(hashlib.blake2b(text.encode(), digest_size=6).digest()) + 0.5)
+
+
+def cell_error(table: pd.DataFrame, row: int, column: str, problem: str) -> CellError:
+    subject = table["subject"].iloc[row] if "subject" in table.columns else None
+    return CellError(problem, int(row), column, None if pd.isna(subject) else label(subject))
+
+
+def numbers(table: pd.DataFrame, column: str) -> np.ndarray:
+    """The column as floats, NaN where blank. Numbers held as text are numbers too."""
+    series = table[column]
+    if isinstance(series.dtype, np.dtype) and series.dtype.kind in "fiub":
+        return series.to_numpy(np.float64)
+    codes, distinct = pd.factorize(series)
+    converted = [as_number(value) for value in distinct]
+    if None in converted:
+        index = converted.index(None)
+        raise cell_error(
+            table,
+            int(np.argmax(codes == index)),
+            column,
+            f"{distinct[index]!r} is not a number. List it under `missing`, `recode` it, "
+            f'or compare the column in the model, as in ({column} == "{distinct[index]}").',
+        )
+    return np.array([*converted, math.nan])[codes]
+
+
+def label_codes(table: pd.DataFrame, column: str) -> np.ndarray:
+    codes, distinct = pd.factorize(table[column])
+    return np.array([*map(label_code, distinct), math.nan])[codes]
+
+
+def _natural(name: str) -> tuple[bool, float, str]:
+    number = as_number(name)
+    return (True, 0.0, name) if number is None or math.isnan(number) else (False, number, name)
+
+
+def levels_of(table: pd.DataFrame, column: str) -> tuple[np.ndarray, list[str]]:
+    """Each row's index into the column's sorted levels, or -1 if blank; and those levels."""
+    codes, distinct = pd.factorize(table[column].array)
+    labels = [label(value) for value in distinct]
+    levels = sorted({name for name in labels if name.strip()}, key=_natural)
+    index = {name: i for i, name in enumerate(levels)}
+    return np.array([*(index.get(name, -1) for name in labels), -1])[codes], levels

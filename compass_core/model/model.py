@@ -1,0 +1,176 @@
+"""A model, loaded from a file, a mapping or a built-in name."""
+
+import os
+from collections.abc import Mapping
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from ..documents import parse_yaml, validate
+from ..errors import ModelError, did_you_mean
+from .expressions import parse, rename
+from .program import Program
+from .spec import ModelSpec
+
+BUILTIN = Path(__file__).parent / "builtin"
+
+
+class Model:
+    """A model's equations, checked and compiled. `text` alone is enough to rebuild it."""
+
+    def __init__(
+        self, document: Mapping[str, Any], name: str = "model", text: str | None = None
+    ) -> None:
+        self.name, self.spec = name, validate(ModelSpec, document, ModelError)
+        self.program = Program(self.spec)
+        if text is not None:
+            self.text = text
+
+    @cached_property
+    def text(self) -> str:
+        return yaml.safe_dump(self.to_dict(), sort_keys=False, allow_unicode=True, width=100)
+
+    def to_dict(self) -> dict[str, Any]:
+        return self.spec.model_dump(exclude_defaults=True)
+
+    @property
+    def columns(self) -> list[str]:
+        """The columns that a table must have."""
+        return list(self.program.columns)
+
+    @property
+    def observations(self) -> list[str]:
+        """The observed columns, in the order in which a trial's are taken in."""
+        return self.program.observed
+
+    def update(self, changes: Mapping[str, Any], name: str | None = None) -> "Model":
+        """A copy with `changes` merged in, key by key. None removes a key."""
+        return Model(_merge(self.to_dict(), changes), name or self.name)
+
+    def fix(self, values: Mapping[str, float] | None = None, /, **more: float) -> "Model":
+        """A copy with these parameters fixed, by name or by label such as `b0[s01]`."""
+        changes: dict[str, Any] = {}
+        for key, value in {**(dict(values) if values is not None else {}), **more}.items():
+            name, bracket, level = key.partition("[")
+            if name not in self.spec.parameters:
+                raise ModelError(
+                    f"{name!r} is not a parameter.{did_you_mean(name, self.spec.parameters)}"
+                )
+            if bracket:
+                changes.setdefault(name, {"value": {}})["value"][level[:-1]] = float(value)
+            else:
+                changes[name] = {"value": float(value)}
+        return self.update({"parameters": changes})
+
+    def __repr__(self) -> str:
+        return f"<Model {self.name!r}>\n{self.text}"
+
+
+ModelLike = Model | Mapping[str, Any] | str | os.PathLike[str]
+
+
+def builtin_models() -> list[str]:
+    return sorted(path.stem for path in BUILTIN.glob("*.yaml"))
+
+
+def load_model(source: ModelLike, columns: Mapping[str, str] | None = None) -> Model:
+    """Load a model from a path, a mapping, or a built-in model's name.
+
+    `columns` maps the model's names for columns to the table's: {"rt": "response_time"}.
+    """
+    model = source if isinstance(source, Model) else _load(source, Path(), ())
+    return Model(_renamed(model.to_dict(), columns), model.name) if columns else model
+
+
+@lru_cache(maxsize=256)
+def model_from_text(text: str, name: str) -> Model:
+    return Model(parse_yaml(text, ModelError), name, text)
+
+
+def _load(source: Any, folder: Path, including: tuple[Path, ...]) -> Model:
+    if isinstance(source, Mapping):
+        return Model(_resolve(source, folder, including))
+    is_builtin = isinstance(source, str) and source in builtin_models()
+    path = BUILTIN / f"{source}.yaml" if is_builtin else folder / str(source)
+    if not path.is_file():
+        hint = did_you_mean(Path(str(source)).stem, builtin_models())
+        raise ModelError(f"{str(source)!r} is neither a model file nor a built-in model.{hint}")
+    try:
+        if path.resolve() in including:
+            raise ModelError("it extends itself.")
+        text = path.read_text(encoding="utf-8-sig")
+        document = _parsed(text)
+        if "extends" in document or "columns" in document:
+            return Model(_resolve(document, path.parent, (*including, path.resolve())), path.stem)
+        return model_from_text(text, path.stem)
+    except UnicodeDecodeError:
+        raise ModelError(f"{source}: not UTF-8 text. Save it as UTF-8.") from None
+    except ModelError as fault:
+        raise ModelError(f"{source}: {fault}") from None
+
+
+@lru_cache(maxsize=256)
+def _parsed(text: str) -> dict[str, Any]:
+    return parse_yaml(text, ModelError)
+
+
+def _resolve(
+    document: Mapping[str, Any], folder: Path, including: tuple[Path, ...]
+) -> dict[str, Any]:
+    """Carry out `extends` and `columns`. The file's other keys use the new column names."""
+    own = dict(document)
+    columns = own.pop("columns", None)
+    if "extends" not in own:
+        return _renamed(own, columns) if columns else own
+    base = _load(own.pop("extends"), folder, including).to_dict()
+    return _merge(_renamed(base, columns) if columns else base, own)
+
+
+def _merge(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    merged = dict(base)
+    for key, change in changes.items():
+        if change is None and key in merged:
+            del merged[key]
+        elif isinstance(change, Mapping) and isinstance(merged.get(key), Mapping):
+            merged[key] = _merge(merged[key], change)
+        else:
+            merged[key] = change
+    return merged
+
+
+def _renamed(document: Mapping[str, Any], columns: Any) -> dict[str, Any]:
+    model = Model(document)
+    spec = model.spec
+    if not isinstance(columns, Mapping) or not all(
+        isinstance(new, str) for new in columns.values()
+    ):
+        raise ModelError("columns: expected a mapping such as {rt: response_time}.")
+    declared = {*spec.parameters, *spec.states}
+    known = {name for _, text in spec.expressions() for name in parse(text).names()} - declared
+    known |= {*model.columns, *spec.task}
+    for old, new in columns.items():
+        if old not in known:
+            raise ModelError(f"columns: the model has no column {old!r}.{did_you_mean(old, known)}")
+        if new in declared:
+            raise ModelError(f"columns: {new!r} is already a state or a parameter of the model.")
+    drawn = [columns.get(name, name) for name in (*spec.observations, *spec.task)]
+    if len(set(drawn)) < len(drawn):
+        raise ModelError("columns: two observed or task columns would share one name.")
+
+    def visit(key: str, value: Any) -> Any:
+        if isinstance(value, dict):
+            return {inner: visit(inner, item) for inner, item in value.items()}
+        if not isinstance(value, str) or key in ("family", "unit", "initial"):
+            return value
+        return columns.get(value, value) if key in ("by", "restart") else rename(value, columns)
+
+    renamed = model.to_dict()
+    for group in {"parameters", "states", "observations", "task"} & set(renamed):
+        renamed[group] = {
+            columns.get(name, name): visit("", item) for name, item in renamed[group].items()
+        }
+    if spec.shared_noise:
+        renamed["shared_noise"] = [visit("", item) for item in renamed["shared_noise"]]
+    return renamed

@@ -1,0 +1,330 @@
+"""A model's equations as the engine's tables. Nothing here depends on the data."""
+
+from collections.abc import Iterable, Mapping
+from graphlib import CycleError, TopologicalSorter
+from typing import NamedTuple
+
+import numpy as np
+
+from ..documents import Strict
+from ..engine import families, tape
+from ..errors import ModelError, did_you_mean
+from .columns import as_number
+from .expressions import parse
+from .graph import Layout
+from .linear import Form, Translator
+from .spec import Initial, ModelSpec, Observation, Parameter, State, TaskColumn, expressions_of
+
+FAMILY_CODES = {
+    "normal": families.NORMAL,
+    "lognormal": families.LOGNORMAL,
+    "gamma": families.GAMMA,
+    "bernoulli": families.BERNOULLI,
+}
+
+
+class ObservationNodes(NamedTuple):
+    raw: int  # the cell
+    counted: int  # whether the observation applies to this trial
+    side: int  # +1 or −1 if censored above or below
+    recorded: int  # the cell, or the threshold if censored; NaN if missing
+    value: int  # as the engine takes it: the log for a lognormal, less the shift for a gamma
+    offset: int
+    dispersion: int
+    shift: int
+
+
+class Need(NamedTuple):
+    """Nodes of the table that must hold numbers wherever `condition` holds."""
+
+    place: str
+    kind: str  # "step" to the next trial, "observed" (`condition` is not NaN), or "initial"
+    condition: int
+    nodes: list[int]
+    by_columns: list[str]
+
+
+def draw_order(spec: ModelSpec, task: Mapping[str, TaskColumn]) -> list[str]:
+    """Observations and task columns, each after those of its own trial that it uses."""
+    sections: dict[str, Strict] = {**task, **spec.observations}
+    declared: dict[str, Parameter | State] = {**spec.parameters, **spec.states}
+    sorter: TopologicalSorter[str] = TopologicalSorter()
+    for name, section in sections.items():
+        sorter.add(name)
+        for key, text in expressions_of(section):
+            used = set(parse(text).names(skip=("lag", "lead")))
+            used |= {by for n in used if n in declared and (by := declared[n].by)}
+            used -= {name} if key.endswith("when") else set()
+            if key != "censor.when":
+                sorter.add(name, *(other for other in sections if other in used))
+    try:
+        sorter.prepare()
+    except CycleError as cycle:
+        path = " → ".join(cycle.args[1])
+        raise ModelError(f"a column depends on itself within a trial: {path}. Use lag().") from None
+    order: list[str] = []
+    while ready := sorter.get_ready():
+        # The causal filter is more accurate when exact, Gaussian updates come first.
+        order += sorted(ready, key=lambda n: getattr(sections[n], "variance", None) is None)
+        sorter.done(*ready)
+    return order
+
+
+class Program:
+    """With `task`, the program for simulation, in which those columns are drawn as well."""
+
+    def __init__(self, spec: ModelSpec, task: Mapping[str, TaskColumn] | None = None) -> None:
+        self.spec, self.simulating = spec, task is not None
+        self._words = words = Translator(
+            spec, [*task, *spec.observations] if task is not None else ()
+        )
+        self._graph = words.graph
+        self.states = list(spec.states)
+        self._needs: list[Need] = []
+        steps = {name: self._step(name, state) for name, state in spec.states.items()}
+        noise = self._noise({name: when for name, (_, when) in steps.items()})
+        starts = self._starts()
+        sections: dict[str, Observation | TaskColumn] = {**spec.observations, **(task or {})}
+        rows = {name: self._column(name, section) for name, section in sections.items()}
+        self.observed = [name for name in draw_order(spec, task or spec.task) if name in rows]
+        level_nodes = {
+            name: words.column(state.by, f"states.{name}.by", "level")
+            for name, state in spec.states.items()
+            if state.by
+        }
+        for name, state in spec.states.items():
+            if state.restart:
+                words.columns.setdefault(state.restart, f"states.{name}.restart")
+        self._check_parameters_used()
+
+        self.layout = Layout(self._graph)
+        at, index = self.layout.position, {name: i for i, name in enumerate(self.states)}
+        one = self._graph.one
+        moving = [n for n, (form, _) in steps.items() if _state_terms(form) != [(n, one)]]
+        self.moving = np.array([index[name] for name in moving], np.int64)
+        self.transition = _table(
+            [
+                (index[n], index[s], at[node])
+                for n in moving
+                for s, node in _state_terms(steps[n][0])
+            ],
+            3,
+        )
+        inputs = [(index[name], form[None]) for name, (form, _) in steps.items()]
+        self.inputs = _table([(i, at[node]) for i, node in inputs if node != self._graph.zero], 2)
+        self.noise = _table([(index[a], index[b], at[node]) for (a, b), node in noise.items()], 3)
+        self.starts = [(kind, index[a], index[b], at[node]) for kind, a, b, node in starts]
+        self.has_stationary = any(state.initial == "stationary" for state in spec.states.values())
+        self.nodes: dict[str, ObservationNodes] = {}
+        observations, loadings = [], []
+        for name in self.observed:
+            family, nodes, side, form = rows[name]
+            self.nodes[name] = placed = ObservationNodes(*(at[node] for node in nodes))
+            first = len(loadings)
+            loadings += [(index[state], at[node]) for state, node in _state_terms(form)]
+            row = (family, placed.value, at[side], placed.offset, placed.dispersion)
+            observations.append((*row, first, len(loadings)))
+        self.observations, self.loadings = _table(observations, 7), _table(loadings, 2)
+        self.level_nodes = {name: at[node] for name, node in level_nodes.items()}
+        self.needs = [
+            need._replace(condition=at[need.condition], nodes=[at[node] for node in need.nodes])
+            for need in self._needs
+            if need.nodes or need.by_columns
+        ]
+        self.columns, self.led, self.real = words.columns, words.led, at[words.real]
+
+    def _need(
+        self,
+        place: str,
+        kind: str,
+        condition: int,
+        roots: list[int],
+        states: Iterable[str | None] = (),
+    ) -> None:
+        graph, spec = self._graph, self.spec
+        by = {spec.parameters[p].by for root in roots for p in graph.nodes[root].parameters}
+        by |= {spec.states[name].by for name in states if name}
+        nodes = sorted(graph.data_inputs(roots))
+        self._needs.append(Need(place, kind, condition, nodes, sorted(filter(None, by))))
+
+    def _variance(self, text: str, place: str, at_rest: bool = False) -> int:
+        if (as_number(text) or 0) < 0:
+            raise ModelError(f"{place}: cannot be negative.")
+        return self._graph.apply(tape.NON_NEGATIVE, self._words.node(text, place, at_rest))
+
+    def _step(self, name: str, state: State) -> tuple[Form, int]:
+        """The state's next value, and the node that says whether it moves at all."""
+        words, graph, place = self._words, self._graph, f"states.{name}"
+        form = words.form(state.next, f"{place}.next")
+        when = words.real if state.by else graph.one
+        if state.when is not None:
+            when = graph.apply(tape.AND, words.real, words.data(state.when, f"{place}.when"))
+            self._need(f"{place}.when", "step", graph.one, [when])
+        for key, text in expressions_of(state):
+            if state.by and parse(text).calls("lead"):
+                raise ModelError(
+                    f"{place}.{key}: lead is refused in a `by:` state, "
+                    "since the next trial's input may belong to another copy."
+                )
+        noise = self._variance(state.noise, f"{place}.noise")
+        self._need(f"{place}.next", "step", when, list(form.values()), [name, *form])
+        self._need(f"{place}.noise", "step", when, [noise])
+        held = dict.fromkeys(form, graph.zero) | {name: graph.one}
+        return {
+            key: graph.apply(tape.SELECT, when, form.get(key, graph.zero), held[key])
+            for key in held
+        }, when
+
+    def _noise(self, whens: dict[str, int], at_rest: bool = False) -> dict[tuple[str, str], int]:
+        """Q's entries among the states in `whens`."""
+        graph, spec = self._graph, self.spec
+        sources = [([n], state.noise, f"states.{n}.noise") for n, state in spec.states.items()]
+        sources += [(s.states, s.variance, "shared_noise.variance") for s in spec.shared_noise]
+        entries: dict[tuple[str, str], int] = {}
+        for names, text, place in sources:
+            variance = self._variance(text, place, at_rest)
+            for a in (name for name in names if name in whens):
+                if len(names) > 1 and not at_rest:
+                    self._need(place, "step", whens[a], [variance])
+                for b in (name for name in names if name in whens):
+                    node = variance
+                    for when in {whens[a], whens[b]}:
+                        node = graph.apply(tape.SELECT, when, node, graph.zero)
+                    entries[a, b] = graph.apply(tape.ADD, entries.get((a, b), graph.zero), node)
+        return {pair: node for pair, node in entries.items() if node != graph.zero}
+
+    def _starts(self) -> list[tuple[str, str, str, int]]:
+        """The initial law's entries: of its "mean" and "cov", and of "next" for stationary states."""
+        entries, states = [], self.spec.states
+        stationary = {n: self._graph.one for n, s in states.items() if s.initial == "stationary"}
+        for name, state in states.items():
+            place = f"states.{name}.initial"
+            if isinstance(state.initial, Initial):
+                mean = self._words.node(state.initial.mean, place)
+                variance = self._variance(state.initial.variance, place)
+                for used in (
+                    n for _, text in expressions_of(state.initial) for n in parse(text).names()
+                ):
+                    if used in self.spec.observations:
+                        raise ModelError(
+                            f"{place}: cannot use {used!r}, which the state is to explain."
+                        )
+                entries += [("mean", name, name, mean), ("cov", name, name, variance)]
+                self._need(place, "initial", self._graph.one, [mean, variance])
+                continue
+            form = self._words.form(state.next, place, at_rest=True)
+            entries.append(("mean", name, name, form[None]))
+            for source, node in _state_terms(form):
+                if source not in stationary:
+                    raise ModelError(
+                        f"{place}: stationary, but it follows {source!r}, which is not."
+                    )
+                entries.append(("next", name, source, node))
+        entries += [("cov", a, b, node) for (a, b), node in self._noise(stationary, True).items()]
+        for _, a, b, _ in entries:
+            if any(
+                getattr(states[a], key) != getattr(states[b], key)
+                for key in ("by", "restart", "common")
+            ):
+                raise ModelError(
+                    f"states.{a}.initial: stationary jointly with {b!r}, "
+                    "so both need the same `by`, `restart` and `common`."
+                )
+        return [entry for entry in entries if entry[3] != self._graph.zero]
+
+    def _column(
+        self, name: str, section: Observation | TaskColumn
+    ) -> tuple[int, ObservationNodes, int, Form]:
+        """A drawn or observed column's family, nodes, side as the engine sees it, and predictor."""
+        if isinstance(section, Observation):
+            return self._observation(name, section)
+        words, zero, place = self._words, self._graph.zero, f"task.{name}"
+        form = words.form(section.probability or section.value or section.mean or "", place)
+        variance = self._variance(section.variance or "0", place)
+        raw = words.column(name, place)
+        family = families.PROBABILITY if section.probability else families.NORMAL
+        return (
+            family,
+            ObservationNodes(raw, words.real, zero, raw, raw, form[None], variance, zero),
+            zero,
+            form,
+        )
+
+    def _observation(
+        self, name: str, section: Observation
+    ) -> tuple[int, ObservationNodes, int, Form]:
+        words, graph, place = self._words, self._graph, f"observations.{name}"
+        raw, counted = words.column(name, place), words.real
+        if section.when is not None:
+            counted = graph.apply(tape.AND, counted, words.data(section.when, f"{place}.when"))
+        if self.simulating:
+            counted = graph.apply(tape.AND, counted, graph.leaf("answered", name))
+        side, cell, thresholds = self._censoring(name, section, raw)
+        recorded = value = graph.apply(tape.SELECT, counted, cell, graph.blank)
+        engine_side = side
+        if section.censor:  # a fit may drop censored trials, or fill them in
+            dropped = graph.apply(tape.AND, side, graph.leaf("drop_censored", by_trial=False))
+            imputed = graph.leaf("imputed", name)
+            value = graph.apply(
+                tape.FILL, imputed, graph.apply(tape.SELECT, dropped, graph.blank, value)
+            )
+            engine_side = graph.apply(tape.MULTIPLY, side, graph.apply(tape.BLANK, imputed))
+            present = graph.apply(
+                tape.SELECT, counted, graph.apply(tape.SELECT, side, side, raw), graph.blank
+            )
+            self._need(f"{place}.censor", "observed", present, thresholds)
+        if section.when is not None:
+            self._need(f"{place}.when", "observed", cell, [counted])
+        form = words.form(section.predictor, f"{place}.predictor")
+        key = "shape" if section.family == "gamma" else "variance"
+        dispersion = self._variance(section.shape or section.variance or "0", f"{place}.{key}")
+        shift = words.node(section.shift or "0", f"{place}.shift")
+        self._need(f"{place}.predictor", "observed", recorded, list(form.values()), form)
+        self._need(place, "observed", recorded, [dispersion, shift])
+        if section.family == "lognormal":
+            value = graph.apply(tape.LOG, value)
+        value = graph.apply(tape.SUBTRACT, value, shift)
+        nodes = ObservationNodes(raw, counted, side, recorded, value, form[None], dispersion, shift)
+        return FAMILY_CODES[section.family], nodes, engine_side, form
+
+    def _censoring(self, name: str, section: Observation, raw: int) -> tuple[int, int, list[int]]:
+        """The side on which a trial is censored, its cell or else its threshold, and the thresholds."""
+        words, graph, place = self._words, self._graph, f"observations.{name}.censor"
+        side, cell, thresholds = graph.zero, raw, []
+        if (censor := section.censor) is None:
+            return side, cell, thresholds
+        for sign, text in ((1, censor.above), (-1, censor.below)):
+            if text is not None:
+                thresholds.append(threshold := words.data(text, place))
+                past = graph.apply(tape.LESS_EQUAL, *(threshold, raw)[::sign])
+                if censor.when is not None and not self.simulating:
+                    past = graph.apply(tape.OR, past, words.data(censor.when, f"{place}.when"))
+                past = graph.apply(tape.FILL, past, graph.zero)
+                side = graph.apply(tape.SELECT, past, graph.constant(sign), side)
+                cell = graph.apply(tape.SELECT, past, threshold, cell)
+        return side, cell, thresholds
+
+    def _check_parameters_used(self) -> None:
+        used = {name for node in self._graph.nodes for name in node.parameters}
+        used |= {
+            n
+            for column in self.spec.task.values()
+            for _, text in expressions_of(column)
+            for n in parse(text).names()
+        }
+        for name, parameter in self.spec.parameters.items():
+            if name not in used and parameter.value is None:
+                for column, place in self._words.columns.items():
+                    if column not in self.spec.observations and did_you_mean(column, [name], 0.75):
+                        raise ModelError(
+                            f"{place}: unknown name {column!r}. Did you mean {name!r}?"
+                        )
+                raise ModelError(f"parameters.{name}: no equation uses it.")
+
+
+def _state_terms(form: Form) -> list[tuple[str, int]]:
+    return [(state, node) for state, node in form.items() if state is not None and node != 0]
+
+
+def _table(rows: list, width: int) -> np.ndarray:
+    return np.array(rows, np.int64).reshape(-1, width)

@@ -1,0 +1,213 @@
+"""What a model file may hold."""
+
+import math
+from collections.abc import Iterable
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, Field, FiniteFloat, field_validator, model_validator
+
+from ..documents import Strict
+from ..errors import ModelError, did_you_mean
+from .expressions import parse
+
+
+def _one_of(*names: str) -> AfterValidator:
+    def check(name: str) -> str:
+        if name not in names:
+            raise ValueError(
+                f"{name!r} is not one of {', '.join(names)}.{did_you_mean(name, names)}"
+            )
+        return name
+
+    return AfterValidator(check)
+
+
+def _require(section: Strict, needed: set[str], optional: set[str], what: str) -> None:
+    given = {key for key, value in section if value is not None}
+    if missing := needed - given:
+        raise ValueError(f"{what} needs {' and '.join(map(repr, sorted(missing)))}.")
+    if extra := given - needed - optional:
+        raise ValueError(f"{what} takes no {' or '.join(map(repr, sorted(extra)))}.")
+
+
+Expression = str
+Positive = Annotated[FiniteFloat, Field(gt=0)]
+ByLevel = FiniteFloat | dict[str, FiniteFloat]
+
+_PRIOR_KEYS = {
+    "normal": {"mean", "sd"},
+    "lognormal": {"mean", "sd"},
+    "gamma": {"shape", "rate"},
+    "beta": {"a", "b"},
+}
+_FAMILY_KEYS = {
+    "normal": ({"variance"}, {"censor"}),
+    "lognormal": ({"variance"}, {"censor"}),
+    "gamma": ({"shape"}, {"censor", "shift"}),
+    "bernoulli": (set(), set()),
+}
+
+
+def expressions_of(section: Strict) -> Iterable[tuple[str, str]]:
+    """A section's expressions with their keys, those of its subsections included."""
+    for key, value in section:
+        if isinstance(value, Strict):
+            yield from ((f"{key}.{inner}", text) for inner, text in expressions_of(value))
+        elif isinstance(value, str) and key not in ("family", "unit", "by", "restart", "initial"):
+            yield key, value
+
+
+class Prior(Strict):
+    """A density on the parameter's own scale. A lognormal's mean and sd are those of its log."""
+
+    family: Annotated[str, _one_of(*_PRIOR_KEYS)] = "normal"
+    mean: FiniteFloat | None = None
+    sd: Positive | None = None
+    # Below 1 these densities are infinite on a bound, where the posterior mode would then lie.
+    shape: FiniteFloat | None = Field(None, ge=1)
+    rate: Positive | None = None
+    a: FiniteFloat | None = Field(None, ge=1)
+    b: FiniteFloat | None = Field(None, ge=1)
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        _require(self, _PRIOR_KEYS[self.family], {"family"}, f"a {self.family} prior")
+        return self
+
+
+class Parameter(Strict):
+    min: float = -math.inf
+    max: float = math.inf
+    start: ByLevel | None = None
+    value: ByLevel | None = None
+    prior: Prior | None = None
+    by: str | None = None
+
+    @model_validator(mode="after")
+    def _within_bounds(self) -> Self:
+        if not self.min < self.max:
+            raise ValueError("min must be below max. To fix a parameter, give it a `value`.")
+        for key, given in (("start", self.start), ("value", self.value)):
+            if isinstance(given, dict) and self.by is None:
+                raise ValueError(f"{key} is given per level, but the parameter has no `by`.")
+            for number in given.values() if isinstance(given, dict) else [given]:
+                if number is not None and not self.min <= number <= self.max:
+                    raise ValueError(f"{key} {number:g} lies outside [{self.min:g}, {self.max:g}].")
+        return self
+
+
+class Initial(Strict):
+    mean: Expression
+    variance: Expression
+
+
+class State(Strict):
+    next: Expression
+    noise: Expression
+    initial: Initial | Literal["stationary"]
+    by: str | None = None
+    when: Expression | None = None
+    restart: str | None = None
+    common: bool = False
+
+    @field_validator("initial", mode="before")
+    @classmethod
+    def _exact_value(cls, given: Any) -> Any:
+        exact = isinstance(given, str | int | float) and given != "stationary"
+        return {"mean": given, "variance": 0} if exact else given
+
+
+class SharedNoise(Strict):
+    states: list[str] = Field(min_length=2)
+    variance: Expression
+
+
+class Censor(Strict):
+    above: Expression | None = None
+    below: Expression | None = None
+    when: Expression | None = None
+
+    @model_validator(mode="after")
+    def _has_threshold(self) -> Self:
+        if self.above is None and self.below is None:
+            raise ValueError("give the threshold, as `above` or `below`.")
+        if None not in (self.above, self.below, self.when):
+            raise ValueError("`when` goes with one threshold: it cannot tell above from below.")
+        return self
+
+
+class Observation(Strict):
+    family: Annotated[str, _one_of(*_FAMILY_KEYS)]
+    predictor: Expression
+    variance: Expression | None = None
+    shape: Expression | None = None
+    shift: Expression | None = None
+    censor: Censor | None = None
+    when: Expression | None = None
+    unit: str | None = None
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        needed, optional = _FAMILY_KEYS[self.family]
+        common = {"family", "predictor", "when", "unit"}
+        _require(self, needed, optional | common, f"a {self.family} observation")
+        return self
+
+
+class TaskColumn(Strict):
+    probability: Expression | None = None
+    value: Expression | None = None
+    mean: Expression | None = None
+    variance: Expression | None = None
+    levels: list[int | float | str] | None = Field(None, min_length=1)
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        given = {key for key, value in self if value is not None}
+        if given not in ({"probability"}, {"value"}, {"mean", "variance"}, {"levels"}):
+            raise ValueError(
+                "give one of `probability`, `value`, `levels`, or `mean` with `variance`."
+            )
+        return self
+
+
+class ModelSpec(Strict):
+    description: str = ""
+    parameters: dict[str, Parameter] = Field(default_factory=dict)
+    states: dict[str, State] = Field(default_factory=dict)
+    shared_noise: list[SharedNoise] = Field(default_factory=list)
+    observations: dict[str, Observation] = Field(min_length=1)
+    task: dict[str, TaskColumn] = Field(default_factory=dict)
+    initial_at: Annotated[str, _one_of("first", "before")] = "first"
+
+    def expressions(self) -> Iterable[tuple[str, str]]:
+        """Every expression, with its place."""
+        for group in ("states", "observations", "task"):
+            for name, section in getattr(self, group).items():
+                yield from (
+                    (f"{group}.{name}.{key}", text) for key, text in expressions_of(section)
+                )
+        yield from (("shared_noise.variance", shared.variance) for shared in self.shared_noise)
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        seen: dict[str, str] = {}
+        for section in ("parameters", "states", "observations", "task"):
+            for name in getattr(self, section):
+                if seen.setdefault(name, section) != section:
+                    raise ValueError(f"{name!r} is declared in both {seen[name]} and {section}.")
+        for place, text in self.expressions():
+            try:
+                parse(text)
+            except ModelError as fault:
+                raise ValueError(f"{place}: {fault}") from None
+        for shared in self.shared_noise:
+            for name in shared.states:
+                if name not in self.states:
+                    hint = did_you_mean(name, self.states)
+                    raise ValueError(f"shared_noise: {name!r} is not a state.{hint}")
+            if len(set(shared.states)) < len(shared.states):
+                raise ValueError("shared_noise: a state is listed twice.")
+        if self.initial_at == "before" and any(s.restart or s.common for s in self.states.values()):
+            raise ValueError("`initial_at: before` does not go with `restart` or `common` states.")
+        return self
