@@ -1,0 +1,6 @@
+description: Pure actor-critic learning, which is the hybrid model at a mixing weight of 0.
+extends: hybrid
+parameters: {q_rate: null, mixing: null}
+states: {q: null}
+observations:
+  correct: {predictor: actor}
