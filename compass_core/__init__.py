@@ -11,13 +11,17 @@ _HOMES = {
     "Model": "model.model",
     "ModelError": "errors",
     "builtin_models": "model.model",
+    "compare": "analysis.comparison",
+    "deviance": "analysis.deviance",
     "fit": "fitting.fit",
     "fit_each": "fitting.fit",
     "load_fit": "io.netcdf",
     "load_model": "model.model",
     "read_participants": "io.trials",
     "read_trials": "io.trials",
+    "scores": "analysis.scores",
     "simulate": "fitting.simulate",
+    "trial_scores": "analysis.scores",
 }
 __all__ = sorted(_HOMES)
 

@@ -1,0 +1,1 @@
+"""Judging fits: deviance, comparison, diagnostics and recovery."""

@@ -1,0 +1,227 @@
+"""How well one fit predicts its trials, as log probabilities of the columns as recorded.
+
+A trial's score is joint over its observations, by the chain rule: each is predicted given those
+before it on the trial. One step ahead, the filter does that. To leave a trial out, its
+observations' Gaussian sites are divided out of the smoothed posterior, from the last to the first.
+"""
+
+import hashlib
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ..engine.system import END_LOADING, FIRST_LOADING
+from ..fitting.fit import rows_by_subject
+from ..fitting.objective import priors_of
+from ..fitting.result import Fit
+from ..model.columns import label_codes
+from ..model.design import Design
+from ..model.expressions import Tree, parse
+from ..model.leaks import closed_loop
+from ..model.model import Model
+
+_LEAST_NOISE = 1e-5  # of η's variance: an exact observation cannot be divided out
+
+
+class Evidence(NamedTuple):
+    """What a likelihood is a likelihood of. Fits can be compared only if theirs are equal."""
+
+    columns: list[str]
+    binary: list[str]
+    trials: str  # this and the next two are digests
+    censoring: str
+    values: str
+
+
+class SubjectScores(NamedTuple):
+    """The arrays are over the trials on which something was observed."""
+
+    evidence: Evidence
+    one_ahead: np.ndarray
+    leave_one_out: np.ndarray
+
+
+class Scores(NamedTuple):
+    """All that `compare` needs of a fit, whether of one subject or of a group."""
+
+    log_likelihood: float
+    n_parameters: int
+    subjects: dict[str, SubjectScores]
+    converged: bool
+    flags: list[str]
+    refusal: str = ""  # why this fit cannot be compared at all
+
+    @property
+    def n_trials(self) -> int:
+        return sum(len(own.one_ahead) for own in self.subjects.values())
+
+    @property
+    def aic(self) -> float:
+        return 2 * self.n_parameters - 2 * self.log_likelihood
+
+    @property
+    def bic(self) -> float:
+        return self.n_parameters * float(np.log(max(self.n_trials, 1))) - 2 * self.log_likelihood
+
+
+def _lagged(tree: Tree) -> set[str]:
+    if tree.kind == "lag":
+        return set(tree.names())
+    return {name for argument in tree.arguments for name in _lagged(argument)}
+
+
+def fed_back(model: Model) -> list[str]:
+    """The outcomes that later trials take as inputs, through a state or through `lag`."""
+    spec, used = model.spec, set()
+    for place, text in spec.expressions():
+        if place.startswith("observations."):
+            used |= _lagged(parse(text))
+        elif not place.startswith("task."):
+            used |= set(parse(text).names())
+    used |= {by for name in used & set(spec.parameters) if (by := spec.parameters[name].by)}
+    used |= {state.by for state in spec.states.values() if state.by}
+    return sorted(used & {*spec.observations, *closed_loop(spec)})
+
+
+def _with_some_noise(fit: Fit) -> Design:
+    """The fit's design, with any observation variance that is all but zero raised a little."""
+    design, changes = fit.design, {}
+    dispersion, spread = fit.observation_nodes("dispersion"), fit.posterior.left_out[:, :, 1]
+    for j, name in enumerate(fit.model.observations):
+        variance = fit.model.spec.observations[name].variance
+        exact = dispersion[:, j] < _LEAST_NOISE * spread[:, j]
+        if variance is not None and exact.any():
+            least = _LEAST_NOISE * np.median(spread[exact, j])
+            changes[name] = {"variance": f"({variance}) + {least:.6e}"}
+    if not changes:
+        return design
+    model = fit.model.update({"observations": changes})
+    return Design(model, fit.table, gap=design.gap, drop_censored=design.drop_censored)
+
+
+def _predictor_covariance(design: Design, state_cov: np.ndarray) -> np.ndarray:
+    """Cov(η, η) between the observations of each step."""
+    engine, program = design.engine, design.program
+    loadings = np.zeros((engine.n_trials, len(program.observations), engine.n_states))
+    steps = np.arange(engine.n_trials)
+    for j, row in enumerate(program.observations):
+        for state, node in program.loadings[row[FIRST_LOADING] : row[END_LOADING]]:
+            loadings[steps, j, engine.system.slots[:, state]] += np.nan_to_num(engine.node(node))
+    return loadings @ state_cov @ loadings.transpose(0, 2, 1)
+
+
+def _trial_cavities(fit: Fit) -> np.ndarray:
+    """By row: η's moments given all other trials, and this trial's earlier observations."""
+    if len(fit.model.observations) == 1:
+        return fit.posterior.left_out
+    design = _with_some_noise(fit)
+    engine = design.engine
+    posterior = engine.posterior(fit.theta)
+    mean = np.nan_to_num(engine.predictors(fit.theta, posterior.smoothed)[:, :, 0])
+    cov = _predictor_covariance(design, posterior.smoothed.cov)
+    cavities = np.empty_like(posterior.left_out)
+    for j, (name, nodes) in reversed(list(enumerate(design.program.nodes.items()))):
+        y, (tau, nu) = engine.node(nodes.value), engine.work.sites[:, j].T
+        if fit.model.spec.observations[name].variance is not None:
+            exact = (engine.node(nodes.side) == 0) & ~np.isnan(y)
+            tau = np.divide(1, engine.node(nodes.dispersion), out=tau.copy(), where=exact)
+            nu = np.where(exact, tau * y, nu)
+        tau, nu = np.where(np.isnan(y), 0, [tau, nu])
+        cross = cov[:, j].copy()
+        widening = 1 / (1 - tau * cross[:, j])
+        mean += cross * (widening * (tau * mean[:, j] - nu))[:, None]
+        cov += cross[:, :, None] * cross[:, None] * (widening * tau)[:, None, None]
+        cavities[:, j, 0], cavities[:, j, 1] = mean[:, j], np.maximum(cov[:, j, j], 0)
+    return design.by_row(cavities)
+
+
+def _log_probabilities(fit: Fit, eta: np.ndarray) -> np.ndarray:
+    design, missing = fit.design, np.isnan(fit.observed)
+    terms = design.by_row(design.engine.log_densities(fit.theta, design.by_step(eta)))
+    for j, name in enumerate(fit.model.observations):
+        if fit.model.spec.observations[name].family == "lognormal":
+            terms[:, j] -= np.where(fit.censored[:, j] == 0, np.log(fit.observed[:, j]), 0)
+    return np.where(missing.all(axis=1), np.nan, np.where(missing, 0, terms).sum(axis=1))
+
+
+def _outcome_reaches_own_score(fit: Fit) -> list[str]:
+    """Later trials can inform a trial's state only if that is uncertain."""
+    return fed_back(fit.model) if (fit.posterior.one_ahead[:, :, 1] > 0).any() else []
+
+
+def trial_scores(fit: Fit) -> pd.DataFrame:
+    """Each trial's log probability given earlier trials, and given all others. Parameters are held.
+
+    `leave_one_out` is blank if an outcome is an input to later trials: those were explained with
+    its help, so it would reach its own prediction. It is blank for the toolbox's update rules too.
+    """
+    one_ahead, left_out = _log_probabilities(fit, fit.posterior.one_ahead), np.nan
+    if fit.settings.update == "ep" and not _outcome_reaches_own_score(fit):
+        left_out = _log_probabilities(fit, _trial_cavities(fit))  # type: ignore[assignment]
+    return pd.DataFrame({"one_ahead": one_ahead, "leave_one_out": left_out}, fit.table.index)
+
+
+def _digest(*arrays: np.ndarray) -> str:
+    numbers = np.concatenate([np.ravel(array) for array in arrays]).astype("<f8") + 0.0
+    return hashlib.sha256(np.nan_to_num(numbers, nan=np.inf).tobytes()).hexdigest()[:16]
+
+
+def _evidence(fit: Fit, rows: np.ndarray, places: np.ndarray) -> Evidence:
+    names, sections = fit.model.observations, fit.model.spec.observations
+    order = np.argsort(names)
+    values, censored = fit.observed[rows][:, order], fit.censored[rows][:, order]
+    return Evidence(
+        sorted(names),
+        sorted(name for name in names if sections[name].family == "bernoulli"),
+        _digest(places, np.isnan(values)),
+        _digest(censored, values[censored != 0]),
+        _digest(values),
+    )
+
+
+def refusal_of(fit: Fit) -> str:
+    """Why a fit's likelihood says nothing about its model, if so."""
+    if fit.settings.maximises_likelihood:
+        return ""
+    how = "imputation" if fit.settings.update == "ep" else f"the {fit.settings.update!r} rule"
+    return (
+        f"it was fitted by {how}, which does not maximise the likelihood. "
+        "Refit with the default update and censoring"
+    )
+
+
+def scores(fit: Fit) -> Scores:
+    """A fit's likelihood, AIC, BIC and trial-wise scores, by subject."""
+    table, flags = fit.table, list(fit.flags)
+    by_trial = trial_scores(fit).to_numpy()
+    seen = ~np.isnan(fit.observed).all(axis=1)
+    numbers = label_codes(table, "trial") if "trial" in table else None
+    subjects = {}
+    for subject, rows in (
+        rows_by_subject(table) if "subject" in table else [("", np.arange(len(table)))]
+    ):
+        places = np.arange(1, len(rows) + 1) if numbers is None else numbers[rows]
+        places, rows = places[seen[rows]], rows[seen[rows]]
+        subjects[subject] = SubjectScores(_evidence(fit, rows, places), *by_trial[rows].T)
+    if priors_of(fit.design):
+        flags.append("scored at the posterior mode, not the maximum of the likelihood")
+    if outcomes := _outcome_reaches_own_score(fit):
+        flags.append(f"no leave-one-out score: later trials take {', '.join(outcomes)} as input")
+    return Scores(fit.log_likelihood, fit.n_free, subjects, fit.converged, flags, refusal_of(fit))
+
+
+def group_scores(
+    fits: Iterable[Fit], log_likelihood: float, n_parameters: int, converged: bool = True
+) -> Scores:
+    """Scores for a group model that is no single Fit, from each subject's fit under that model."""
+    each = [scores(fit) for fit in fits]
+    return Scores(
+        log_likelihood,
+        n_parameters,
+        {subject: own for one in each for subject, own in one.subjects.items()},
+        converged and all(one.converged for one in each),
+        list(dict.fromkeys(flag for one in each for flag in one.flags)),
+        next((one.refusal for one in each if one.refusal), ""),
+    )

@@ -1,0 +1,12 @@
+description: The learning model with the choice unlinked from the state, which drives speed alone.
+parameters:
+  drift: {min: 0}
+  rt_variance: {min: 0}
+  b0: {}
+  c0: {}
+states:
+  # With no choice to set its scale, the state is the change in log RT since the first trial.
+  learning: {next: learning, noise: drift, initial: 0}
+observations:
+  rt: {family: lognormal, predictor: b0 + learning, variance: rt_variance}
+  correct: {family: bernoulli, predictor: c0}
