@@ -15,6 +15,7 @@ _HOMES = {
     "deviance": "analysis.deviance",
     "fit": "fitting.fit",
     "fit_each": "fitting.fit",
+    "kalman_learner": "analysis.learners",
     "load_fit": "io.netcdf",
     "load_model": "model.model",
     "read_participants": "io.trials",

@@ -1,6 +1,6 @@
-description: The COMPASS manual's censoring example, in which the state decays slowly towards 0.
+description: The COMPASS manual's censoring example, in which the state decays towards 0.
 extends: censored_walk
 parameters:
-  persistence: {min: -1, max: 1, value: 0.99}
+  persistence: {min: -1, max: 1, start: 0.95}
 states:
   inattention: {next: persistence * inattention}

@@ -3,15 +3,18 @@ description: >-
   2016), over a baseline that drifts.
 extends: rating_baseline
 parameters:
-  learning_rate: {min: 0, max: 1, start: 0.1}
   mood_rate: {min: 0, max: 1, start: 0.5}
+  # The value's learning rate, as a share of mood's. Swapping the two rates only rescales mood,
+  # so no ratings can tell which is which: value is taken to be the slower.
+  rate_ratio: {min: 0, max: 1, start: 0.2}
   mood_weight: {}
+  first_value: {value: 0.5}  # the reward expected at first; 0.5 suits rewards of 0 and 1
 states:
   value:
-    next: value + learning_rate * (reward - value)
+    next: value + rate_ratio * mood_rate * (reward - value)
     when: &outcome fill(reward == reward, 0)  # 0 where the reward is blank
     noise: 0
-    initial: 0
+    initial: first_value
   mood:
     next: mood + mood_rate * (reward - value - mood)
     when: *outcome

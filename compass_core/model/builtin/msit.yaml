@@ -8,8 +8,15 @@ parameters:
   conflict_drift: {min: 0}
   rt_variance: {min: 0}
 states:
-  baseline: {next: baseline, noise: baseline_drift, initial: first_baseline}
-  conflict: {next: conflict, noise: conflict_drift, initial: first_conflict}
+  baseline:
+    next: baseline
+    noise: baseline_drift
+    # An exact free start could match the first response, and the likelihood would have no maximum.
+    initial: {mean: first_baseline, variance: baseline_drift}
+  conflict:
+    next: conflict
+    noise: conflict_drift
+    initial: {mean: first_conflict, variance: conflict_drift}
 observations:
   rt: {family: lognormal, predictor: baseline + conflict * interference, variance: rt_variance}
 task:

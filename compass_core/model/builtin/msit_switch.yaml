@@ -10,7 +10,7 @@ parameters:
   shape: {min: 1}
   shift: {min: 0}
 states:
-  switch_cost: {next: switch_cost, noise: drift, initial: first_cost}
+  switch_cost: {next: switch_cost, noise: drift, initial: {mean: first_cost, variance: drift}}
 observations:
   rt:
     family: gamma

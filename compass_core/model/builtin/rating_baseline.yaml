@@ -4,6 +4,10 @@ parameters:
   drift: {min: 0}
   rating_variance: {min: 0}
 states:
-  baseline: {next: baseline, noise: drift, initial: first_baseline}
+  baseline:
+    next: baseline
+    noise: drift
+    # An exact free start could match the first rating, and the likelihood would have no maximum.
+    initial: {mean: first_baseline, variance: drift}
 observations:
   rating: {family: normal, predictor: baseline, variance: rating_variance}
