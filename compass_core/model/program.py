@@ -221,6 +221,9 @@ class Program:
                     )
                 entries.append(("next", name, source, node))
         entries += [("cov", a, b, node) for (a, b), node in self._noise(stationary, True).items()]
+        for pair in self.spec.initial_covariance:
+            (a, b), node = pair.states, self._words.node(pair.covariance, "initial_covariance")
+            entries += [("cov", a, b, node), ("cov", b, a, node)]
         for _, a, b, _ in entries:
             if any(
                 getattr(states[a], key) != getattr(states[b], key)

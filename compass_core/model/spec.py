@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable
 from typing import Annotated, Any, Literal, Self
 
+import numpy as np
 from pydantic import AfterValidator, Field, FiniteFloat, field_validator, model_validator
 
 from ..documents import Strict
@@ -122,6 +123,11 @@ class SharedNoise(Strict):
     variance: Expression
 
 
+class InitialCovariance(Strict):
+    states: list[str] = Field(min_length=2, max_length=2)
+    covariance: Expression
+
+
 class Censor(Strict):
     above: Expression | None = None
     below: Expression | None = None
@@ -176,6 +182,7 @@ class ModelSpec(Strict):
     parameters: dict[str, Parameter] = Field(default_factory=dict)
     states: dict[str, State] = Field(default_factory=dict)
     shared_noise: list[SharedNoise] = Field(default_factory=list)
+    initial_covariance: list[InitialCovariance] = Field(default_factory=list)
     observations: dict[str, Observation] = Field(min_length=1)
     task: dict[str, TaskColumn] = Field(default_factory=dict)
     initial_at: Annotated[str, _one_of("first", "before")] = "first"
@@ -188,6 +195,36 @@ class ModelSpec(Strict):
                     (f"{group}.{name}.{key}", text) for key, text in expressions_of(section)
                 )
         yield from (("shared_noise.variance", shared.variance) for shared in self.shared_noise)
+
+    def _fixed_number(self, text: str) -> float:
+        given = self.parameters[text].value if text in self.parameters else text
+        try:
+            return float(given)  # type: ignore[arg-type]
+        except (TypeError, ValueError):
+            raise ValueError(
+                f"initial_covariance: {text!r} must be a number or a fixed parameter."
+            ) from None
+
+    @model_validator(mode="after")
+    def _valid_initial_covariance(self) -> Self:
+        """Only fixed numbers will do, since a search could leave the valid covariance matrices."""
+        names = sorted({name for pair in self.initial_covariance for name in pair.states})
+        matrix = np.zeros((len(names), len(names)))
+        for i, name in enumerate(names):
+            state = self.states.get(name)
+            if not (state and isinstance(state.initial, Initial)):
+                raise ValueError(f"initial_covariance: {name!r} is not a state with a variance.")
+            if state.by or state.restart or state.common:
+                raise ValueError("initial_covariance does not go with `by`, `restart` or `common`.")
+            matrix[i, i] = self._fixed_number(state.initial.variance)
+        for pair in self.initial_covariance:
+            i, j = map(names.index, pair.states)
+            if i == j or matrix[i, j]:
+                raise ValueError("initial_covariance: a state or a pair is listed twice.")
+            matrix[i, j] = matrix[j, i] = self._fixed_number(pair.covariance)
+        if names and not np.linalg.eigvalsh(matrix)[0] >= -1e-8 * matrix.max():
+            raise ValueError("initial_covariance: too large for the states' initial variances.")
+        return self
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
