@@ -8,8 +8,10 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-import pandas as pd
+if TYPE_CHECKING:
+    import pandas as pd
 
 _PLAIN = re.compile(r"[a-z0-9][a-z0-9_-]{0,63}")
 _WINDOWS_DEVICE = re.compile(r"con|prn|aux|nul|(com|lpt)\d")
@@ -49,7 +51,7 @@ def file_stem(identifier: str) -> str:
     return f"{readable}~{digest[:12]}"
 
 
-def write_csv(frame: pd.DataFrame, path: str | Path) -> None:
+def write_csv(frame: "pd.DataFrame", path: str | Path) -> None:
     """Write the columns (not the index), with a `'` before text that a spreadsheet would run."""
     safe = frame.rename(columns=_defused)
     for position, dtype in enumerate(frame.dtypes):

@@ -2,29 +2,15 @@
 
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, ValidationError, model_validator
+from pydantic import Field, FiniteFloat
 
-from compass_core.errors import DataError, did_you_mean
+from compass_core.documents import Strict, validate
+from compass_core.errors import DataError
 
 Code = bool | int | float | str
 
 
-class _Settings(BaseModel):
-    model_config = ConfigDict(extra="forbid", defer_build=True)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _refuse_unknown_keys(cls, given: Any) -> Any:
-        if isinstance(given, dict):
-            valid = [field.alias or name for name, field in cls.model_fields.items()]
-            for key in given:
-                if key not in valid:
-                    hint = did_you_mean(str(key), valid) or f" Valid: {', '.join(valid)}."
-                    raise ValueError(f"Unknown setting {key!r}.{hint}")
-        return given
-
-
-class Range(_Settings):
+class Range(Strict):
     """The numbers from `min` to `max`, both included."""
 
     min: float = float("-inf")
@@ -34,7 +20,7 @@ class Range(_Settings):
 Condition = Range | Code | list[Code | None] | None
 
 
-class TableOptions(_Settings):
+class TableOptions(Strict):
     """Applied in this order: names, `missing`, `keep` and `drop`, `recode`, `scale`."""
 
     subject: str | None = Field(default=None, description="The column of subject IDs.")
@@ -95,12 +81,7 @@ class TableOptions(_Settings):
     @classmethod
     def from_keywords(cls, keywords: dict[str, Any]) -> Self:
         """Validate a function's keywords, with a short error in place of pydantic's report."""
-        try:
-            return cls.model_validate(keywords)
-        except ValidationError as error:
-            first = error.errors()[0]
-            place = f"Setting {first['loc'][0]!r}: " if first["loc"] else ""
-            raise DataError(place + first["msg"].removeprefix("Value error, ")) from None
+        return validate(cls, keywords, DataError)
 
     def sources(self) -> dict[str, str]:
         """For each column that gets a new name, its name in the file."""

@@ -1,0 +1,70 @@
+"""Every subject's estimates under one model."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from ..fitting.uncertainty import NOT_CONVERGED, NOT_IDENTIFIED
+from .style import BLACK, BLUE, VERMILION, dots, panels, shortened, styled
+
+UNSOUND = (NOT_CONVERGED, NOT_IDENTIFIED)
+MOST_PARAMETERS = 24
+MOST_NAMED = 24
+
+
+@styled
+def plot_estimates(estimates: pd.DataFrame) -> Figure:
+    """A panel for each parameter, from rows of `estimates.csv` and an optional column `truth`.
+
+    A few subjects are named. Many are ranked by their estimate, in each panel anew.
+    """
+    subjects = pd.Index(estimates["subject"].unique())
+    groups = list(estimates.groupby("parameter", sort=False))
+    shown, named = groups[:MOST_PARAMETERS], len(subjects) <= MOST_NAMED
+    columns = next((n for n in (3, 4) if len(shown) % n == 0), 5 if len(shown) == 5 else 4)
+    height = 0.75 + 0.13 * len(subjects) if named else 2.2
+    figure, all_axes = panels(len(shown), columns, row_height=height, sharey=True)
+    for (name, rows), axes in zip(shown, all_axes, strict=True):
+        if named:
+            positions = subjects.get_indexer(rows["subject"])
+        else:
+            rows = rows.assign(unsound=rows["status"].isin(UNSOUND))
+            rows, positions = rows.sort_values(["unsound", "estimate"]), np.arange(len(rows)) + 1
+        _intervals(axes, rows, positions)
+        axes.set_xlabel(shortened(name, 20))
+        axes.locator_params(axis="x", nbins=3)
+    if named:
+        all_axes[0].set_yticks(range(len(subjects)), [shortened(name, 16) for name in subjects])
+        all_axes[0].set_ylim(len(subjects) - 0.4, -0.6)
+    figure.supylabel("subject" if named else "subjects, ranked by estimate")
+    if len(groups) > len(shown):
+        figure.suptitle(f"The first {len(shown)} of {len(groups)} parameters")
+    handles = {line.get_label(): line for axes in all_axes for line in axes.lines}
+    figure.legend(handles.values(), handles, loc="outside lower center", ncols=3)
+    return figure
+
+
+def _intervals(axes: Axes, rows: pd.DataFrame, positions: np.ndarray) -> None:
+    unsound, look = rows["status"].isin(UNSOUND).to_numpy(), dots(len(rows))
+    estimate, lower, upper = rows[["estimate", "lower", "upper"]].to_numpy(float).T
+    truth = rows["truth"].to_numpy(float) if "truth" in rows else np.array([])
+    axes.plot(estimate[~unsound], positions[~unsound], color=BLUE, label="estimate", **look)
+    if unsound.any():
+        cross = look | {"marker": "x", "markeredgewidth": 0.8, "color": VERMILION}
+        label = "not converged or not identified"
+        axes.plot(estimate[unsound], positions[unsound], label=label, **cross)
+    if np.isfinite(truth).any():
+        tick = {"marker": "|", "markeredgewidth": 1, "markersize": 1.8 * look["markersize"]}
+        axes.plot(truth, positions, color=BLACK, label="true value", **look | tick)
+    # The axis holds every sound estimate, but a few very wide intervals run off it.
+    ends = np.concatenate([lower[~unsound], upper[~unsound]])
+    ends = ends[np.isfinite(ends)]
+    reach = np.quantile(ends, [0.05, 0.95], method="nearest") if len(ends) else []
+    values = np.concatenate([estimate[~unsound], reach, truth[np.isfinite(truth)]])
+    if len(values) and (margin := 0.08 * np.ptp(values)) > 0:
+        axes.set_xlim(values.min() - margin, values.max() + margin)
+    limits = axes.set_xlim(axes.get_xlim())
+    thickness = min(1.0, 60 / len(rows))
+    spans = np.clip([lower, upper], *limits)
+    axes.hlines(positions, *spans, color=BLUE, alpha=0.45, linewidth=thickness, zorder=1)

@@ -1,0 +1,19 @@
+"""Run one step for a rule: `python -m compass_core.study MODULE:FUNCTION [STUDY [WILDCARD ...]]`."""
+
+import sys
+from pkgutil import resolve_name
+
+from ..errors import CompassError
+from .study import Study
+
+
+def main(step: str, study: str | None = None, *wildcards: str) -> None:
+    try:
+        arguments = () if study is None else (Study.load(study), *wildcards)
+        resolve_name(f"{__package__}.{step}")(*arguments)
+    except CompassError as fault:
+        sys.exit(f"Error in study {study!r}: {fault}")
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

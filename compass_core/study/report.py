@@ -1,0 +1,89 @@
+"""One self-contained page for each study, and an index over them."""
+
+import base64
+from collections.abc import Iterable
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from ..io.files import atomic_path
+from .sections import counted
+from .stamps import read_json, read_stamp, write_json
+from .study import RESULTS, WORK, Study
+
+
+def _render(template: str, path: Path, **values: Any) -> None:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent / "templates"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    page = environment.get_template(template).render(
+        counted=counted, version=version("compass-core"), **values
+    )
+    with atomic_path(path) as temporary:
+        temporary.write_text(page, encoding="utf-8")
+
+
+def _by_subject(problems: Iterable[Iterable[str]]) -> list[tuple[str, str, str]]:
+    """One row for each subject and reason, with the models that it applies to."""
+    models: dict[tuple[str, str], list[str]] = {}
+    for subject, model, reason in problems:
+        models.setdefault((subject, reason), []).append(model)
+    return [(subject, ", ".join(names), reason) for (subject, reason), names in models.items()]
+
+
+def _origin(study: Study) -> str:
+    source = study.config.data
+    if source.published:
+        return f"published with the COMPASS toolbox ({source.published})"
+    return source.path or "simulated"
+
+
+def write_report(study: Study) -> None:
+    parts, outcome = read_json(study.work / "parts.json"), read_json(study.work / "outcome.json")
+    for part in parts:
+        if part["kind"] == "plot":
+            image = (study.folder / "figures" / f"{part['name']}.png").read_bytes()
+            part["image"] = base64.b64encode(image).decode()
+    about = {
+        "name": study.name,
+        "description": study.config.description,
+        "origin": _origin(study),
+        "subjects": len(study.subjects) + len(study.plan["unread"]),
+        "models": study.model_names,
+        "failed": len({subject for subject, _, _ in outcome["failures"]}),
+        "flagged": len({subject for subject, _, _ in outcome["flagged"]}),
+    }
+    write_json(about, study.work / "about.json")
+    _render(
+        "report.html",
+        study.folder / "report.html",
+        study=about,
+        parts=parts,
+        failures=_by_subject(outcome["failures"]),
+        flagged=_by_subject(outcome["flagged"]),
+        models=study.plan["models"],
+    )
+
+
+def write_index() -> None:
+    folders = [RESULTS / name for name in read_stamp(RESULTS / WORK / "studies.json")]
+    reported = [folder for folder in folders if (folder / "report.html").exists()]
+    studies = filter(None, (read_json(folder / WORK / "about.json") for folder in reported))
+    _render("index.html", RESULTS / "index.html", studies=list(studies))
+
+
+def closing_words(studies: Iterable[Study]) -> str:
+    lines = []
+    for study in studies:
+        outcome = read_json(study.work / "outcome.json")
+        if outcome and (failures := _by_subject(outcome["failures"])):
+            count = len({subject for subject, _, _ in failures})
+            lines.append(f"{study.name}: {counted(count, 'subject')} FAILED")
+            lines += [f"  {subject} ({models}): {reason}" for subject, models, reason in failures]
+    return "\n".join([*lines, f"The reports are listed in {RESULTS / 'index.html'}"])

@@ -1,0 +1,64 @@
+"""A study's trials as they were read, stored so that a job can load one subject at a time."""
+
+import json
+from functools import cached_property
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+
+from ..io.files import atomic_path
+from ..io.patterns import natural_key
+from ..io.trials import read_participants, split_subjects
+from .config import ParticipantsFile
+
+_ROW = "source_row"
+
+
+def store_trials(table: pd.DataFrame, path: Path) -> None:
+    """Write one Arrow batch for each subject."""
+    positions = table.groupby("subject", sort=False).indices
+    subjects = sorted(positions, key=natural_key)
+    plain = table.rename_axis(_ROW).reset_index()
+    plain.attrs = {}
+    whole = pa.Table.from_pandas(plain, preserve_index=False).combine_chunks()
+    about = {"subjects": json.dumps(subjects), "attrs": json.dumps(table.attrs)}
+    schema = whole.schema.with_metadata(about)
+    with atomic_path(path) as temporary, pa.ipc.new_file(str(temporary), schema) as writer:
+        for subject in subjects:
+            writer.write_table(whole.take(positions[subject]))
+
+
+class TrialStore:
+    def __init__(self, path: Path) -> None:
+        self._file = pa.ipc.open_file(pa.OSFile(str(path)))
+        about = self._file.schema.metadata
+        self._attrs = json.loads(about[b"attrs"])
+        self._subjects: list[str] = json.loads(about[b"subjects"])
+
+    @cached_property
+    def _batches(self) -> dict[str, int]:
+        return {subject: batch for batch, subject in enumerate(self._subjects)}
+
+    def _frame(self, data: pa.Table | pa.RecordBatch) -> pd.DataFrame:
+        frame = data.to_pandas(use_threads=False).set_index(_ROW)
+        frame.attrs = self._attrs
+        return frame
+
+    def table(self) -> pd.DataFrame:
+        return self._frame(self._file.read_all())
+
+    def rows(self, subject: str) -> pd.DataFrame:
+        return next(split_subjects(self._frame(self._file.get_batch(self._batches[subject]))))[1]
+
+
+def participants_of(trials: pd.DataFrame, file: ParticipantsFile | None) -> pd.DataFrame:
+    by_subject = trials.groupby("subject", sort=False)
+    constant = (by_subject.nunique() <= 1).all()
+    table = by_subject.first().loc[:, constant]
+    if file is not None:
+        options = file.model_dump(exclude_unset=True, exclude={"path"})
+        listed = read_participants(file.path, table.index, **options).set_index("subject")
+        table = table.drop(columns=listed.columns, errors="ignore").join(listed)
+    table.attrs = {}
+    return table.reset_index()
