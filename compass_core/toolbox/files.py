@@ -1,0 +1,132 @@
+"""Running saved MATLAB models, and moving on from a `Param` to a model file."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..errors import CompassError, DataError
+from ..io.files import atomic_path
+from ..io.matlab import load_mat
+from ..model.model import Model
+from .learning import Learnt, compass_em
+from .param import DERIVED, FIELDS, Parameters, checked, from_struct
+from .translation import GAMMA_SHAPE, Translation, document
+from .trials import GAMMA, distributions, read
+
+PathLike = str | os.PathLike[str]
+_ARGUMENTS = ("DISTR", "Uk", "In", "Ib", "Yn", "Yb", "Param", "obs_valid")
+
+
+def _found(files: PathLike | Iterable[PathLike]) -> list[Path]:
+    paths = []
+    for given in map(Path, [files] if isinstance(files, str | os.PathLike) else files):
+        if given.is_dir():
+            given /= "em_set*.mat"
+        matches = [given] if given.is_file() else sorted(given.parent.glob(given.name))
+        if not matches:
+            raise DataError(f"{given}: no such file.")
+        paths += matches
+    return list(dict.fromkeys(paths))
+
+
+def _arguments(path: Path) -> list[Any]:
+    try:
+        saved = load_mat(path)
+    except Exception as fault:  # a damaged file can raise almost anything
+        raise DataError(f"not a readable MAT file ({fault}). Save it with -v7.") from None
+    if lacking := [name for name in _ARGUMENTS if name not in saved]:
+        raise DataError(f"it lacks {', '.join(lacking)}.")
+    return [from_struct(saved[name]) if name == "Param" else saved[name] for name in _ARGUMENTS]
+
+
+def _as_matlab(learnt: Learnt) -> dict[str, Any]:
+    """Doubles in the toolbox's own shapes: a cell for each trial's state, and vectors upright."""
+    variables = learnt._asdict()
+    for name in ("XSmt", "SSmt", "XPos", "SPos"):
+        cells = np.empty((len(variables[name]), 1), object)
+        for k, value in enumerate(variables[name]):
+            cells[k, 0] = value
+        variables[name] = cells
+    values = {name: getattr(learnt.Param, name) for name in (*FIELDS, *DERIVED)}
+    variables["Param"] = {
+        name: np.array(value, float, ndmin=1 if name in ("X0", "censor_time") else 2)
+        for name, value in values.items()
+        if value is not None
+    }
+    return variables
+
+
+def compass_run_models(
+    files: PathLike | Iterable[PathLike], folder: PathLike | None = None
+) -> list[Path]:
+    """Run `compass_em` on each saved file, and return the paths of the results.
+
+    `files` are paths, patterns such as `em_set*.mat`, or folders. The results of `NAME.mat` go to
+    `result_NAME.mat`, beside it or in `folder`.
+    """
+    from scipy.io import savemat
+
+    sources = _found(files)
+    targets = [Path(folder or path.parent) / f"result_{path.stem}.mat" for path in sources]
+    taken = {path.resolve() for path in sources}
+    for target in targets:
+        if target.resolve() in taken:
+            raise DataError(f"{target} would overwrite an input or another result of this run.")
+        taken.add(target.resolve())
+    for source, target in zip(sources, targets, strict=True):
+        try:
+            learnt = compass_em(*_arguments(source))
+        except CompassError as fault:
+            raise type(fault)(f"{source}: {fault}") from None
+        with atomic_path(target) as temporary, temporary.open("wb") as file:
+            savemat(file, _as_matlab(learnt), oned_as="column")
+    return targets
+
+
+def compass_to_model(DISTR: Any, Param: Parameters, path: PathLike | None = None) -> Model:
+    """`Param` as a model, also written to `path` if given. Its table is `compass_to_table`'s.
+
+    What the flags set free starts at `Param`'s value; the rest is fixed there.
+    """
+    param, (continuous, binary) = checked(Param), distributions(DISTR)
+    limit = param.censor_time
+    censored = bool(continuous) and limit is not None and bool(np.isfinite(limit).any())
+    translation = Translation(param, continuous, binary, censored, learning=True)
+    written = document(translation.structure)
+    bounds = {"Vk": GAMMA_SHAPE, "S": (0.0, np.inf)} if continuous == GAMMA else {}
+    for (name, parameter), value, is_free in zip(
+        written["parameters"].items(), translation.theta.tolist(), translation.free, strict=True
+    ):
+        if is_free and name in bounds:
+            parameter["min"], parameter["max"] = lower, upper = bounds[name]
+            if not lower < value < upper:
+                continue  # the fit chooses a start
+        parameter["start" if is_free else "value"] = value
+    if censored and np.ndim(limit) == 0:
+        written["observations"]["Yn"]["censor"]["above"] = limit
+    model = Model(written, Path(path).stem if path else "toolbox")
+    if path:
+        with atomic_path(path) as temporary:
+            temporary.write_text(model.text, encoding="utf-8")
+    return model
+
+
+def compass_to_table(
+    DISTR: Any, Uk: Any, In: Any, Ib: Any, Yn: Any, Yb: Any, Param: Parameters, obs_valid: Any
+) -> pd.DataFrame:
+    """`compass_em`'s arguments as the table for `compass_to_model`'s model."""
+    param = checked(Param)
+    trials = read(DISTR, Uk, In, Ib, Yn, Yb, param, obs_valid, learning=True)
+    table = pd.DataFrame(trials.columns())
+    if trials.continuous and np.ndim(param.censor_time) == 0:
+        del table["censor_time"]
+        if param.censor_time is not None and any(trials.Yn[~trials.censored] >= param.censor_time):
+            raise DataError(
+                "an observed Yn reaches censor_thr, so the model would take it as censored. "
+                "Mark it with 2 in obs_valid, or give a threshold for each trial."
+            )
+    return table

@@ -1,0 +1,129 @@
+"""Fitting a model as the toolbox does, and its deviance."""
+
+import warnings
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..engine.inference import Moments
+from ..errors import ModelError
+from ..fitting.em import EM, forget_imputed
+from ..model.leaks import gives_away
+from .arrays import empty, numeric, shaped
+from .param import Parameters, checked
+from .translation import Translation
+from .trials import Trials, read
+
+Seed = int | np.random.Generator | None
+_CLEAR_FALL = 2.0  # in the log-likelihood
+
+
+class Learnt(NamedTuple):
+    """The states are those of the last E-step, and `Param` that of the M-step after it."""
+
+    XSmt: np.ndarray
+    SSmt: np.ndarray
+    Param: Parameters
+    XPos: np.ndarray
+    SPos: np.ndarray
+    ML: np.ndarray  # the log-likelihood after each iteration
+    EYn: np.ndarray
+    EYb: np.ndarray
+    Yn: np.ndarray
+    Yb: np.ndarray
+
+
+def _doubts(translation: Translation, trials: Trials) -> list[str]:
+    param, doubts = translation.param, []
+    leaking = [
+        str(i + 1) for i, u in enumerate(trials.Uk.T) if trials.binary and gives_away(u, trials.Yb)
+    ]
+    if leaking:
+        doubts.append(
+            f"Uk (column {', '.join(leaking)}) gives away the same trial's Yb: Uk(k) drives the "
+            "state that predicts trial k. If it is an outcome, such as a reward, lag it by one "
+            "trial: Uk = np.concatenate([0 * Uk[:1], Uk[:-1]])."
+        )
+    if np.isnan([*trials.Yb, *trials.Yn[~trials.censored[: len(trials.Yn)]]]).all():
+        doubts.append("No trial is observed, so the data say little or nothing of the parameters.")
+    if (param.UpdateStateParam or param.UpdateStateNoise) and not param.Wk.diagonal().all():
+        doubts.append("EM leaves a state whose Wk is 0 as it is: its Ak, Bk and Wk are not learnt.")
+    tied = translation.to_param(translation.theta)
+    if not np.allclose(tied.Bk, param.Bk):
+        doubts.append("Param.Bk does not hold the same rates as Param.Ak. EM starts from Ak's.")
+    return doubts
+
+
+def compass_em(
+    DISTR: Any, Uk: Any, In: Any, Ib: Any, Yn: Any, Yb: Any, Param: Parameters, obs_valid: Any,
+    *, seed: Seed = 0,
+) -> Learnt:  # fmt: skip
+    """Run `Param.Iter` iterations of EM. `seed` is for imputation."""
+    param = checked(Param)
+    if not param.Iter:
+        raise ModelError("Param.Iter must be 1 or more. Call compass_set_learning_param.")
+    trials = read(DISTR, Uk, In, Ib, Yn, Yb, param, obs_valid, learning=True)
+    translation = Translation.of(param, trials, learning=True)
+    for doubt in _doubts(translation, trials):
+        warnings.warn(doubt, stacklevel=2)
+    design, at, where = translation.design(trials), translation.at, translation.positions
+    X0, W0, variances = where(at["X0"]), where(at["W0"]), where(at["W0"].diagonal())
+    noise, noisy, free = where(at["Wk"]), param.Wk.diagonal() > 0, translation.free.copy()
+    free[X0] = False  # it has a rule of its own, below
+    imputing = param.censor_mode == 1 and trials.censored.any()
+    rng = np.random.default_rng(seed) if imputing else None
+    em = EM(design, translation.start(design, trials, free), *translation.rules(), rng)
+    em.theta[where(at["Vk"])] = param.Vk  # the first E-step takes a gamma's shape as it is given
+    path = np.empty((param.Iter, len(em.theta)))
+    for theta in path:
+        em.step()
+        if param.UpdateStateX0:
+            em.theta[X0], em.theta[W0] = em.posterior.smoothed.mean[0], 0
+            em.theta[variances[noisy]] = em.theta[noise]
+        theta[:] = em.theta
+
+    returned_Yn = numeric("Yn", Yn).ravel()
+    if imputing:
+        imputed = design.by_row(design.leaf("imputed", "Yn"))
+        returned_Yn = np.where(
+            trials.censored, imputed, returned_Yn if returned_Yn.size else np.nan
+        )
+        forget_imputed(design)
+    ML = np.array([design.engine.score(theta, 0.01)[0] for theta in path])
+    ML[-1] = design.engine.score(path[-1])[0]
+    smoothed, filtered = em.posterior.smoothed, em.posterior.filtered
+    advice = "Start Dk, Fk and Vk nearer the data, or iterate to the mode with UpdateMode = 1."
+    if not np.isfinite(ML[-1] + smoothed.packed.sum()):
+        raise ModelError(f"EM diverged: the states are not finite. {advice}")
+    if not imputing and ML[-1] < ML.max() - _CLEAR_FALL:
+        warnings.warn(
+            f"The log-likelihood ended {ML.max() - ML[-1]:.3g} below its best, so the toolbox's "
+            f"update is too rough for these data. {advice} Or fit compass_to_model's model.",
+            stacklevel=2,
+        )
+    return Learnt(
+        smoothed.mean[1:].copy(), smoothed.cov[1:].copy(), translation.to_param(path[-1]),
+        filtered.mean[1:].copy(), filtered.cov[1:].copy(), ML,
+        *translation.predictions(design, path[-1], smoothed), returned_Yn, numeric("Yb", Yb).ravel(),
+    )  # fmt: skip
+
+
+def compass_deviance(
+    DISTR: Any, In: Any, Ib: Any, Yn: Any, Yb: Any, Param: Parameters, obs_valid: Any,
+    XSmt: Any, SSmt: Any,
+) -> tuple[Any, Any]:  # fmt: skip
+    """`DEV_C, DEV_D`: −2 Σ E log p(y | x) over the given states. Empty for an unused part."""
+    param = checked(Param)
+    param.Bk = param.Bk[:, :0]  # the states are given, so their inputs play no part
+    trials = read(DISTR, None, In, Ib, Yn, Yb, param, obs_valid)
+    translation, n, nx = Translation.of(param, trials), len(trials.censored), param.nx
+    states = Moments(np.zeros((n + 1, nx + 1, nx)))
+    states.mean[1:], states.cov[1:] = shaped("XSmt", XSmt, n, nx), shaped("SSmt", SSmt, n, nx, nx)
+    design, theta = translation.design(trials), translation.theta
+    eta = design.engine.predictors(theta, states)
+    terms = design.engine.log_densities(theta, eta, expected=True)[1:]
+    deviances = {
+        name: -2 * float(own[~np.isnan(getattr(trials, name))].sum())
+        for name, own in zip(design.model.observations, terms.T, strict=True)
+    }
+    return deviances.get("Yn", empty()), deviances.get("Yb", empty())
