@@ -151,15 +151,19 @@ def _outcome_reaches_own_score(fit: Fit) -> list[str]:
     return fed_back(fit.model) if (fit.posterior.one_ahead[:, :, 1] > 0).any() else []
 
 
+def one_ahead_scores(fit: Fit) -> np.ndarray:
+    return _log_probabilities(fit, fit.posterior.one_ahead)
+
+
 def trial_scores(fit: Fit) -> pd.DataFrame:
     """Each trial's log probability given earlier trials, and given all others. Parameters are held.
 
     `leave_one_out` is blank if an outcome is an input to later trials: those were explained with
     its help, so it would reach its own prediction. It is blank for the toolbox's update rules too.
     """
-    one_ahead, left_out = _log_probabilities(fit, fit.posterior.one_ahead), np.nan
+    one_ahead, left_out = one_ahead_scores(fit), np.full(len(fit.table), np.nan)
     if fit.settings.update == "ep" and not _outcome_reaches_own_score(fit):
-        left_out = _log_probabilities(fit, _trial_cavities(fit))  # type: ignore[assignment]
+        left_out = _log_probabilities(fit, _trial_cavities(fit))
     return pd.DataFrame({"one_ahead": one_ahead, "leave_one_out": left_out}, fit.table.index)
 
 

@@ -95,7 +95,7 @@ def _profile_limit(
     inside, outside, distance = 0.0, math.inf, min(first_step, 0.8 * room)
     for _ in range(40):
         root, slope = profile(bound if distance == room else centre + sign * distance)
-        if root < target and (distance == room or distance > 1e9 * first_step):
+        if root < target and (distance == room or distance > 1e5 * first_step):
             return bound
         inside, outside = (distance, outside) if root < target else (inside, distance)
         falling = -sign * slope

@@ -1,0 +1,171 @@
+"""Checks of a fit against its data.
+
+A quantile residual is Φ⁻¹(F(y)), with F the distribution predicted from earlier trials and this
+trial's earlier observations. If the model is right they are independent and standard normal,
+whatever the family. A choice or a censored value fixes only a range of F, and takes a seeded
+uniform draw from it.
+"""
+
+import math
+from collections.abc import Iterator
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from ..fitting.expected import log_probability
+from ..fitting.intervals import critical_value
+from ..fitting.result import Fit
+from ..model.design import Design
+from .replicas import check_count, generator, open_loop_note, replicate
+
+
+def residuals(fit: Fit, seed: int = 0) -> pd.DataFrame:
+    """One-step-ahead quantile residuals: a column per observation, on the table's index."""
+    values, dispersions = fit.observation_nodes("value"), fit.observation_nodes("dispersion")
+    log_uniform = np.log1p(-generator(seed, *fit.design.subjects).random(values.shape))
+    out = np.full(values.shape, np.nan)
+    for j, name in enumerate(fit.model.observations):
+        family, seen = fit.model.spec.observations[name].family, ~np.isnan(values[:, j])
+        y, law = values[seen, j], (dispersions[seen, j], *fit.posterior.one_ahead[seen, j].T)
+        if family == "bernoulli":
+            side, log_tail = 2 * y - 1, log_probability(family, 0, y, *law)
+            ranged = np.ones(len(y), bool)
+        else:
+            above, below = (log_probability(family, tail, y, *law) for tail in (1, -1))
+            ranged = fit.censored[seen, j] != 0
+            # The smaller tail keeps its digits.
+            side = np.where(ranged, fit.censored[seen, j], np.where(above < below, 1, -1))
+            log_tail = np.where(side > 0, above, below)
+        out[seen, j] = -side * special.ndtri_exp(log_tail + ranged * log_uniform[seen, j])
+    return pd.DataFrame(out, fit.table.index, fit.model.observations)
+
+
+def _lagged_correlation(design: Design, values: np.ndarray, lag: int) -> tuple[float, int]:
+    """The autocorrelation, and its number of pairs. No pair spans two subjects or visits."""
+    by_step, seen = design.by_step(values), values[~np.isnan(values)]
+    if len(seen) < 3 or np.ptp(seen) == 0:
+        return math.nan, 0
+    series = np.searchsorted(design.timeline.firsts, np.arange(len(by_step)), side="right")
+    z = (by_step - seen.mean()) / seen.std()
+    products = (z[lag:] * z[:-lag])[series[lag:] == series[:-lag]]
+    products = products[~np.isnan(products)]
+    return float(products.mean()) if len(products) else math.nan, len(products)
+
+
+def residual_autocorrelation(fit: Fit, lags: int = 10, seed: int = 0) -> pd.DataFrame:
+    """By observation and lag in trials. Under the model, 95% lie within ± `limit`."""
+    check_count("lags", lags)
+    rows = [
+        (name, lag, *_lagged_correlation(fit.design, values.to_numpy(), lag))
+        for name, values in residuals(fit, seed).items()
+        for lag in range(1, lags + 1)
+    ]
+    table = pd.DataFrame(rows, columns=["observation", "lag", "autocorrelation", "pairs"])
+    return table.assign(limit=critical_value(0.95) / np.sqrt(table["pairs"].replace(0, np.nan)))
+
+
+def residual_summary(fit: Fit, lags: int = 10, seed: int = 0) -> pd.DataFrame:
+    """By observation: the residuals' mean and SD, and tests of their shape and independence.
+
+    The tests are Kolmogorov–Smirnov's and Box–Pierce's. Fitting makes both lenient.
+    """
+    from scipy import stats
+
+    correlations, rows = residual_autocorrelation(fit, lags, seed).dropna(), []
+    for name, column in residuals(fit, seed).items():
+        z, own = column.dropna(), correlations[correlations["observation"] == name]
+        portmanteau = (own["pairs"] * own["autocorrelation"] ** 2).sum()
+        rows.append(
+            {
+                "observation": name,
+                "n": len(z),
+                "mean": z.mean(),
+                "sd": z.std(),
+                "p_normal": stats.ks_1samp(z, special.ndtr).pvalue if len(z) else math.nan,
+                "p_independent": special.chdtrc(len(own), portmanteau) if len(own) else math.nan,
+            }
+        )
+    return pd.DataFrame(rows)
+
+
+def pool_calibration(table: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
+    """Merge the rows that share `keys`, and give each rate Wilson's 95% interval."""
+    sums = table.assign(**{name: table[name] * table["n"] for name in ("predicted", "observed")})
+    sums = sums.groupby(keys, as_index=False)[["n", "predicted", "observed"]].sum()
+    n, z = sums["n"], critical_value(0.95)
+    rate = sums["observed"] / n
+    centre, reach = n * rate + z * z / 2, z * np.sqrt(n * rate * (1 - rate) + z * z / 4)
+    return sums.assign(
+        predicted=sums["predicted"] / n,
+        observed=rate,
+        lower=(centre - reach) / (n + z * z),
+        upper=(centre + reach) / (n + z * z),
+    )
+
+
+def choice_calibration(fit: Fit, bins: int = 10) -> pd.DataFrame:
+    """For each choice column: how often it was 1, in equal bins of its one-step-ahead probability."""
+    check_count("bins", bins)
+    binary = [fit.model.spec.observations[n].family == "bernoulli" for n in fit.model.observations]
+    rows, j = np.nonzero(~np.isnan(fit.observed) & binary)
+    predicted = np.exp(log_probability("bernoulli", 0, 1, 0, *fit.posterior.one_ahead[rows, j].T))
+    trials = pd.DataFrame(
+        {
+            "observation": np.array(fit.model.observations)[j],
+            "bin": np.minimum(predicted * bins, bins - 1).astype(int) + 1,
+            "n": 1,
+            "predicted": predicted,
+            "observed": fit.observed[rows, j],
+        }
+    )
+    return pool_calibration(trials, ["observation", "bin"])
+
+
+def _statistics(design: Design) -> Iterator[tuple[str, str, float]]:
+    """What a table's observations are like. A censored value counts as its threshold."""
+    recorded, sides = design.observation_nodes("recorded"), design.observation_nodes("side")
+    columns = dict(zip(design.model.observations, recorded.T, strict=True))
+    for (name, values), side in zip(columns.items(), sides.T, strict=True):
+        section, seen = design.model.spec.observations[name], values[~np.isnan(values)]
+        if len(seen) < 4:
+            continue
+        yield name, "mean", seen.mean()
+        if section.family != "bernoulli":
+            yield name, "sd", seen.std(ddof=1)
+            for share, value in zip((10, 50, 90), np.percentile(seen, (10, 50, 90)), strict=True):
+                yield name, f"percentile {share}", value
+        if section.censor:
+            yield name, "share censored", np.mean(side[~np.isnan(values)] != 0)
+        early, late = np.array_split(seen, 2)
+        yield name, "late minus early", late.mean() - early.mean()
+        yield name, "lag-1 autocorrelation", _lagged_correlation(design, values, 1)[0]
+    for (name, first), (other, second) in combinations(columns.items(), 2):
+        pair = np.array([first, second])[:, ~np.isnan(first + second)]
+        if pair.shape[1] >= 4 and np.ptp(pair, axis=1).all():
+            yield name, f"correlation with {other}", np.corrcoef(pair)[0, 1]
+
+
+def predictive_checks(fit: Fit, draws: int = 200, seed: int = 0) -> pd.DataFrame:
+    """Statistics of the data, beside their 95% range in data simulated from the fit.
+
+    The p-value is two-sided. The states are drawn afresh, so the dynamics are tested too.
+    """
+    check_count("draws", draws)
+    rng = generator(seed, *fit.design.subjects)
+    observed = {(name, what): value for name, what, value in _statistics(fit.design)}
+    simulated: dict[tuple[str, str], list[float]] = {key: [] for key in observed}
+    for _ in range(draws):
+        design = Design(fit.model, replicate(fit, rng), gap=fit.settings.gap)
+        for name, what, value in _statistics(design):
+            if (name, what) in simulated and not math.isnan(value):
+                simulated[name, what].append(value)
+    rows = []
+    for key, value in observed.items():
+        if len(values := np.array(simulated[key])) and not math.isnan(value):
+            tail = min((values <= value).sum(), (values >= value).sum())
+            p_value = min(1.0, 2 * (tail + 1) / (len(values) + 1))
+            rows.append((*key, value, *np.percentile(values, (2.5, 50, 97.5)), p_value))
+    columns = ["observation", "statistic", "observed", "lower", "median", "upper", "p_value"]
+    return pd.DataFrame(rows, columns=columns).assign(note=open_loop_note(fit.model, fit.table))

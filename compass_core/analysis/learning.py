@@ -1,0 +1,86 @@
+"""Learning curves and the learning trial, after Smith et al. (2004)."""
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit, logit
+
+from ..engine.inference import Posterior
+from ..errors import CompassError
+from ..fitting.expected import log_probability
+from ..fitting.intervals import critical_value
+from ..fitting.result import Fit
+from ..model.model import Model
+from .posterior import estimation_variance, probability_above, trial_keys
+from .replicas import check_probability
+
+MEASURES = ["observed", "probability", "lower", "upper", "certainty"]
+
+
+def choice_columns(model: Model) -> list[str]:
+    return [n for n in model.observations if model.spec.observations[n].family == "bernoulli"]
+
+
+def learning_curve(
+    fit: Fit,
+    column: str | None = None,
+    *,
+    chance: float = 0.5,
+    level: float = 0.95,
+    hold_parameters: bool = False,
+) -> pd.DataFrame:
+    """By row: the probability of a correct response, its band, and the certainty that it beats chance.
+
+    The parameters' uncertainty is included. Smith et al. leave it out, as `hold_parameters` does.
+    """
+    check_probability("chance", chance)
+    check_probability("level", level)
+    choices = choice_columns(fit.model)
+    if not choices:
+        raise CompassError("a learning curve needs a bernoulli observation.")
+    if column is None and len(choices) == 1:
+        column = choices[0]
+    if column not in choices:
+        raise CompassError(f"column must be one of the model's choices: {', '.join(choices)}.")
+    j, design = fit.model.observations.index(column), fit.design
+
+    def predictor(theta: np.ndarray, posterior: Posterior) -> np.ndarray:
+        return design.by_row(design.engine.predictors(theta, posterior.smoothed))[:, j, 0]
+
+    mean, variance = fit.predictors()[:, j].T
+    if not hold_parameters:
+        variance = variance + estimation_variance(fit, predictor)
+    sd = np.sqrt(variance)
+    curve = trial_keys(fit)
+    for state in fit.model.spec.states.values():  # each level has a curve of its own
+        for name in filter(None, (state.restart, state.by)):
+            if name not in curve and name not in fit.model.observations:
+                curve.insert(curve.shape[1] - 1, name, fit.table[name].array)
+    return curve.assign(
+        observed=fit.observed[:, j],
+        probability=np.exp(log_probability("bernoulli", 0, 1, 0, mean, variance)),
+        lower=expit(mean - critical_value(level) * sd),
+        upper=expit(mean + critical_value(level) * sd),
+        certainty=np.where(np.isnan(mean), np.nan, probability_above(mean - logit(chance), sd)),
+    )
+
+
+def curves_in(table: pd.DataFrame) -> list[tuple[dict, pd.DataFrame]]:
+    """A table from `learning_curve`, split into its subjects, visits, blocks and stimuli."""
+    keys = [name for name in table if name not in ("trial", *MEASURES)]
+    if not keys:
+        return [({}, table)]
+    return [(dict(zip(keys, k, strict=True)), own) for k, own in table.groupby(keys, sort=False)]
+
+
+def learning_trial(curve: pd.DataFrame, certainty: float = 0.95) -> pd.DataFrame:
+    """For each curve from `learning_curve`, the first trial from which it stays this certain.
+
+    It is blank if the curve ends less certain than that.
+    """
+    check_probability("certainty", certainty)
+    rows = []
+    for keys, own in curves_in(curve):
+        known = own.dropna(subset="certainty")
+        learnt = known["trial"][(known["certainty"] >= certainty)[::-1].cummin()[::-1].to_numpy()]
+        rows.append(keys | {"learning_trial": learnt.iloc[0] if len(learnt) else None})
+    return pd.DataFrame(rows).astype({"learning_trial": "Int64"})

@@ -1,0 +1,190 @@
+"""Parameter and model recovery: simulate on a study's own design, refit, and see what comes back."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ..errors import CompassError, did_you_mean
+from ..fitting.fit import fit as fit_model
+from ..fitting.fit import rows_by_subject
+from ..fitting.result import Fit
+from ..fitting.simulate import simulate
+from ..model.model import Model, ModelLike, load_model
+from .replicas import check_count, generator, open_loop_note, task_of, with_task
+from .scores import Scores, scores
+
+Truth = Mapping[str, float] | pd.Series
+ESTIMATES = [
+    "subject",
+    "run",
+    "model",
+    "parameter",
+    "truth",
+    "estimate",
+    "lower",
+    "upper",
+    "status",
+]
+CHOICES = ["subject", "run", "generated", "criterion", "chosen", "note"]
+CRITERIA = ("aic", "bic")
+UNDECIDED = "(undecided)"
+
+
+class Recovery(NamedTuple):
+    estimates: pd.DataFrame  # a row per simulated session and parameter
+    choices: pd.DataFrame  # a row per simulated session and criterion
+
+    @property
+    def parameters(self) -> pd.DataFrame:
+        """Bias, error and correlation over the refits with an estimate, and cover over all."""
+        rows = []
+        for key, own in self.estimates.groupby(["model", "parameter"], sort=False):
+            found = own.dropna(subset="estimate")
+            error = found["estimate"] - found["truth"]
+            varied = len(found) > 2 and (found[["truth", "estimate"]].nunique() > 1).all()
+            correlation = found["truth"].corr(found["estimate"]) if varied else np.nan
+            cover = own["truth"].between(own["lower"], own["upper"]).mean()
+            accuracy = error.mean(), error.sem(), error.median(), (error**2).mean() ** 0.5
+            rows.append((*key, len(own), len(own) - len(found), *accuracy, correlation, cover))
+        columns = [
+            "n",
+            "n_failed",
+            "bias",
+            "bias_se",
+            "median_bias",
+            "rmse",
+            "correlation",
+            "cover",
+        ]
+        return pd.DataFrame(rows, columns=["model", "parameter", *columns])
+
+    @property
+    def confusion(self) -> pd.DataFrame:
+        """How often each model was chosen, for each that made the data and each criterion."""
+        choices, keys = self.choices, ["criterion", "generated", "chosen"]
+        generated = choices["generated"].unique()
+        chosen = list(dict.fromkeys([*generated, *choices["chosen"]]))
+        cells = pd.MultiIndex.from_product([CRITERIA, generated, chosen], names=keys)
+        table = choices.groupby(keys).size().reindex(cells, fill_value=0).reset_index(name="n")
+        return table.assign(share=table["n"] / table.groupby(keys[:2])["n"].transform("sum"))
+
+
+def _attempt(model: Model, table: pd.DataFrame, options: Mapping[str, Any]) -> Fit | str:
+    try:
+        fit = fit_model(model, table, **options)
+    except CompassError as fault:
+        return f"failed: {fault}"
+    return fit if fit.converged else "not converged"
+
+
+def _estimates(fit: Fit | str, truth: Mapping[str, float], model: Model) -> list[tuple]:
+    if isinstance(fit, str):
+        declared = model.spec.parameters
+        free = [n for n in truth if declared[n.partition("[")[0]].value is None]
+        return [(name, truth[name], np.nan, np.nan, np.nan, fit) for name in free]
+    rows = []
+    for name, row in fit.summary()[fit.design.parameters.free].iterrows():
+        true = truth.get(name, truth.get(name.partition("[")[0], np.nan))
+        estimate = np.nan if row["status"] == "not identified" else row["estimate"]
+        rows.append((name, true, estimate, row["lower"], row["upper"], row["status"]))
+    return rows
+
+
+def _winners(fits: Mapping[str, Fit | str], generated: str) -> tuple[list[str], str]:
+    """The best model by each criterion, among those that can be compared with the true one."""
+    if failed := [f"{name}: {fit}" for name, fit in fits.items() if isinstance(fit, str)]:
+        return [UNDECIDED] * len(CRITERIA), "; ".join(failed)
+    scored = {name: scores(fit) for name, fit in fits.items() if isinstance(fit, Fit)}
+
+    def evidence(own: Scores) -> list:
+        return [subject.evidence for subject in own.subjects.values()]
+
+    if scored[generated].refusal:
+        return [UNDECIDED] * len(CRITERIA), scored[generated].refusal
+    rivals = {n: own for n, own in scored.items() if evidence(own) == evidence(scored[generated])}
+    others = ", ".join(name for name in fits if name not in rivals)
+    winners = [min(rivals, key=lambda n: getattr(rivals[n], criterion)) for criterion in CRITERIA]
+    return winners, f"not comparable with {others}" if others else ""
+
+
+def recover_subject(
+    models: Mapping[str, Model],
+    subject: str,
+    table: pd.DataFrame,
+    truths: Mapping[str, Truth | str],
+    runs: int,
+    seed: int,
+    task: Mapping[str, dict],
+    options: Mapping[str, Any],
+) -> Recovery:
+    """One subject's part. Text in place of a model's truth says why it has none."""
+    shared = {n: c for model in models.values() for n, c in task_of(model).items()} | dict(task)
+    estimates, choices = [], []
+    for name, truth in truths.items():
+        if isinstance(truth, str):
+            choices += [
+                (subject, 0, name, c, UNDECIDED, f"not simulated: {truth}") for c in CRITERIA
+            ]
+            continue
+        source, rng = with_task(models[name], shared), generator(seed, subject, name)
+        warning = open_loop_note(source, table)
+        for run in range(1, runs + 1):
+            simulated = simulate(source, table, truth, seed=rng, gap=options.get("gap"))
+            fits = {rival: _attempt(model, simulated, options) for rival, model in models.items()}
+            found = _estimates(fits[name], dict(truth), models[name])
+            estimates += [(subject, run, name, *row) for row in found]
+            winners, note = _winners(fits, name)
+            note = "; ".join(filter(None, (note, warning)))
+            choices += [
+                (subject, run, name, *pair, note) for pair in zip(CRITERIA, winners, strict=True)
+            ]
+    return Recovery(
+        pd.DataFrame(estimates, columns=ESTIMATES), pd.DataFrame(choices, columns=CHOICES)
+    )
+
+
+def recover(
+    models: Iterable[ModelLike] | Mapping[str, ModelLike],
+    table: pd.DataFrame,
+    truth: Mapping[str, Truth | pd.DataFrame] | None = None,
+    *,
+    runs: int = 1,
+    seed: int = 0,
+    task: Mapping[str, dict] | None = None,
+    **options: Any,
+) -> Recovery:
+    """Simulate each subject `runs` times from each model, and fit every model to the result.
+
+    `truth` gives a model's true parameters, for all subjects or as a table indexed by subject.
+    Without it they are each subject's own estimates. `task` adds task columns, as a model's
+    `task:` does. Other options are those of `fit`.
+    """
+    check_count("runs", runs)
+    if isinstance(models, Mapping):
+        named = {name: load_model(model) for name, model in models.items()}
+    else:
+        loaded = [load_model(model) for model in models]
+        named = {model.name: model for model in loaded}
+        if len(named) < len(loaded):
+            raise CompassError("two models have one name. Pass a mapping: {name: model, ...}.")
+    truth = truth or {}
+    for name in truth.keys() - named.keys():
+        raise CompassError(f"truth: no model {name!r}.{did_you_mean(name, named)}")
+    parts = []
+    subjects = rows_by_subject(table) if "subject" in table else [("", np.arange(len(table)))]
+    for subject, rows in subjects:
+        truths: dict[str, Truth | str] = {}
+        for name, model in named.items():
+            if isinstance(given := truth.get(name), pd.DataFrame):
+                if subject not in (index := list(given.index.astype(str))):
+                    raise CompassError(f"truth: {name!r} has no row for subject {subject!r}.")
+                given = given.iloc[index.index(subject)]
+            elif given is None:
+                fit = fit_model(model, table.iloc[rows], **options)
+                given = fit.estimates if fit.converged else "its fit did not converge"
+            truths[name] = given
+        own = table.iloc[rows]
+        parts.append(recover_subject(named, subject, own, truths, runs, seed, task or {}, options))
+    return Recovery(*(pd.concat(each, ignore_index=True) for each in zip(*parts, strict=True)))
