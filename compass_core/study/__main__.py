@@ -1,4 +1,4 @@
-"""Run one step for a rule: `python -m compass_core.study MODULE:FUNCTION [STUDY [WILDCARD ...]]`."""
+"""Run a rule's step: `python -m compass_core.study MODULE:FUNCTION [STUDY [WILDCARD ...]]`."""
 
 import sys
 from pkgutil import resolve_name

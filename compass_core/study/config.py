@@ -62,7 +62,7 @@ class ModelEntry(Strict):
 
 
 class TrueValue(Strict):
-    """Subjects vary around `value`, by `sd` on the log or logit scale if the parameter is bounded."""
+    """Subjects vary around `value` by `sd`: on the log or logit scale, if there are bounds."""
 
     value: FiniteFloat
     sd: FiniteFloat = Field(0, ge=0)
@@ -134,6 +134,7 @@ class StudyConfig(TableOptions):
     data: Source = Field(default_factory=Source)
     participants: ParticipantsFile | None = None
     models: list[ModelEntry] = Field(default_factory=list)
+    units: dict[str, str] = Field(default_factory=dict)
     shards: Count | None = None
     subject_figures: int = Field(1, ge=0)
     # Each stage's own section:

@@ -46,7 +46,8 @@ def update_plan(study: Study) -> None:
     write_stamp(settings, study.work / "config.json")
     source = _source_digest(config)
     models = [(entry.model_dump(), model_digest(entry.model)) for entry in config.models]
-    inputs = digest(source, models, config.shards, code_digest(*FITTING_CODE, *_READING_CODE))
+    code = code_digest(*FITTING_CODE, *_READING_CODE)
+    inputs = digest(source, models, config.units, config.shards, code)
     plan = read_stamp(study.work / "plan.json")
     needs_store = config.has_data and not config.data.simulate
     if not plan or plan["inputs"] != inputs or (needs_store and not store.exists()):
@@ -63,6 +64,8 @@ def update_plan(study: Study) -> None:
     if config.data.simulate:
         lost = not (store.exists() and (study.work / "truth.json").exists())
         write_stamp(source, study.work / "simulation.json", force=lost)
+    else:
+        (study.work / "simulation.json").unlink(missing_ok=True)
     roster = [list(plan["shards"]), list(plan["models"]), plan["unread"]]
     write_stamp(roster, study.work / "roster.json")
     stored = {model: _listing(study.folder / "fits" / model) for model in plan["models"]}

@@ -1,7 +1,7 @@
 """One self-contained page for each study, and an index over them."""
 
 import base64
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -78,12 +78,9 @@ def write_index() -> None:
     _render("index.html", RESULTS / "index.html", studies=list(studies))
 
 
-def closing_words(studies: Iterable[Study]) -> str:
-    lines = []
-    for study in studies:
-        outcome = read_json(study.work / "outcome.json")
-        if outcome and (failures := _by_subject(outcome["failures"])):
-            count = len({subject for subject, _, _ in failures})
-            lines.append(f"{study.name}: {counted(count, 'subject')} FAILED")
-            lines += [f"  {subject} ({models}): {reason}" for subject, models, reason in failures]
-    return "\n".join([*lines, f"The reports are listed in {RESULTS / 'index.html'}"])
+def failure_lines(study: Study) -> Iterator[str]:
+    outcome = read_json(study.work / "outcome.json")
+    if outcome and (failures := _by_subject(outcome["failures"])):
+        count = len({subject for subject, _, _ in failures})
+        yield f"{study.name}: {counted(count, 'subject')} FAILED\n"
+        yield from (f"  {subject} ({models}): {reason}\n" for subject, models, reason in failures)

@@ -5,22 +5,36 @@ from pathlib import Path
 
 import pandas as pd
 
-from ..errors import DataError, ModelError, did_you_mean
+from ..errors import CompassError, DataError, ModelError, did_you_mean
+from ..fitting.methods import Settings
 from ..io.options import TableOptions
 from ..io.published import PUBLISHED
 from ..io.trials import read_subjects
+from ..model.checks import check_columns
 from ..model.model import Model, load_model
 from .config import StudyConfig
 
 
 def load_models(config: StudyConfig) -> dict[str, Model]:
     models = {}
+    units = ({"rt": "s"} if config.data.published else {}) | config.units
     for entry in config.models:
         try:
-            models[entry.name] = load_model(entry.model, entry.columns)
-        except ModelError as fault:
+            Settings(entry.method or "em", entry.update, entry.censoring).check()
+            models[entry.name] = _with_units(load_model(entry.model, entry.columns), units)
+        except CompassError as fault:
             raise ModelError(f"model {entry.name!r}: {fault}") from None
+    observed = {name for model in models.values() for name in model.observations}
+    if models and (stray := sorted(config.units.keys() - observed)):
+        raise ModelError(
+            f"units: no model observes {stray[0]!r}.{did_you_mean(stray[0], observed)}"
+        )
     return models
+
+
+def _with_units(model: Model, units: Mapping[str, str]) -> Model:
+    changes = {name: {"unit": units[name]} for name in model.observations if name in units}
+    return model.update({"observations": changes}) if changes else model
 
 
 def read_files(
@@ -31,6 +45,11 @@ def read_files(
     table, failures = read_subjects(path, options, wanted)
     if "subject" not in table:
         table.insert(0, "subject", Path(path).stem)
+    for name, model in models.items() if len(table) else ():
+        try:  # a column that the whole table lacks is no one subject's fault
+            check_columns(model.program, table)
+        except DataError as fault:
+            raise DataError(f"{path}, model {name!r}: {fault}") from None
     return table, failures
 
 
@@ -43,7 +62,8 @@ def load_trials(
         from .simulated import simulate_cohort
 
         return simulate_cohort(config.data.simulate)[0], {}
-    name = str(config.data.published)
+    if (name := config.data.published) is None:
+        raise DataError("the study has no `data`.")
     if name not in PUBLISHED:
         raise DataError(f"{name!r} is not a published data set.{did_you_mean(name, PUBLISHED)}")
     return PUBLISHED[name](published_data), {}

@@ -148,7 +148,7 @@ class Study:
         return estimates_table(self.fits())
 
     def cached(self, stage: str, record: Record, settings: Any, compute: Callable[[], Any]) -> Any:
-        """What `compute` gives, as JSON. It is called again only for a new fit or new `settings`."""
+        """What `compute` gives, as JSON. It runs again only for a new fit or new `settings`."""
         path = self.cache_path(stage, record.model, record.subject)
         key = digest(record.key, settings)
         if (read_json(path) or {}).get("key") != key:

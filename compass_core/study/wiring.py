@@ -3,6 +3,7 @@
 A study is planned when a rule first asks about it, so a run reads only the data that it needs.
 """
 
+import atexit
 import fcntl
 import os
 import sys
@@ -22,7 +23,7 @@ InputFunction = Callable[[Any], list[str]]
 
 
 def step(function: str, *wildcards: str, of_study: bool = True) -> str:
-    """The command that calls `function(study, *wildcards)`, given as "module:name" in this package."""
+    """The command that calls `function(study, *wildcards)`: "module:name" in this package."""
     names = ("study", *wildcards) if of_study else ()
     arguments = "".join(f" {{wildcards.{name}:q}}" for name in names)
     # Were the interpreter's path in the command, moving it would count as a change to each rule.
@@ -35,6 +36,11 @@ def _without_traceback(place: str = "") -> Iterator[None]:
         yield
     except CompassError as fault:
         sys.exit(f"Error{place}: {fault}")
+
+
+def _simulated(study: Study) -> list[str]:
+    files = ("trials.csv", "truth.csv") if study.config.data.simulate else ()
+    return [str(study.folder / "data" / file) for file in files]
 
 
 class Project:
@@ -52,6 +58,8 @@ class Project:
         self._sections: dict[str, Callable[[Study], Paths]] = {}
         self._lock: int | None = None
         os.environ["COMPASS_PYTHON"] = sys.executable
+        if self._plans and not workflow.dryrun:
+            atexit.register(self._name_failures)  # `onsuccess` skips a run with nothing to do
 
     def __getitem__(self, name: str) -> Study:
         if name not in self._studies:
@@ -87,6 +95,18 @@ class Project:
         run = [name for name in self.names(True) if (RESULTS / name / "estimates.csv").exists()]
         return [*self.names(False), *run]
 
+    def results(self, names: Iterable[str]) -> InputFunction:
+        """All that users get from these studies: Snakemake remakes only what a target lists."""
+
+        def files(study: Study) -> Paths:
+            yield from (
+                study.folder / name for name in ("report.html", "estimates.csv", "fits.csv")
+            )
+            yield from _simulated(study)
+            yield from self._needs(study)
+
+        return lambda wildcards: [str(file) for name in names for file in files(self[name])]
+
     def inputs(self, paths: Callable[[Study], Paths]) -> InputFunction:
         """An input function, from a function of the study."""
         return lambda wildcards: list(map(str, paths(self[wildcards.study])))
@@ -100,9 +120,7 @@ class Project:
         return [str(self[wildcards.study].work / "data.json"), *self.simulated(wildcards)]
 
     def simulated(self, wildcards: Any) -> list[str]:
-        study = self[wildcards.study]
-        files = ("trials.csv", "truth.csv") if study.config.data.simulate else ()
-        return [str(study.folder / "data" / file) for file in files]
+        return _simulated(self[wildcards.study])
 
     def task(self, wildcards: Any) -> str:
         return str(self[wildcards.study].work / "shards" / f"{wildcards.shard}.json")
@@ -147,13 +165,22 @@ class Project:
             "code": code_digest(".", "study/templates/*"),
         }
         yield self._stamp(content, study.work / "stamps" / "figures.json", deleted)
+        yield from self._needs(study)
+
+    def _needs(self, study: Study) -> Paths:
         for needs in self._sections.values():
             yield from needs(study)
 
-    def finish(self) -> None:
-        """Bring the index up to date, and name every subject that failed."""
-        from .report import closing_words, write_index
+    def update_index(self) -> None:
+        """Whichever target was asked for, the index lists the reports that there are."""
+        from .report import write_index
 
         self.listing(None)
         write_index()
-        print(closing_words(self._studies.values()), file=sys.stderr)
+        print(f"The reports are listed in {RESULTS / 'index.html'}", file=sys.stderr)
+
+    def _name_failures(self) -> None:
+        from .report import failure_lines
+
+        for study in self._studies.values():
+            sys.stderr.writelines(failure_lines(study))

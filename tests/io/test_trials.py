@@ -83,7 +83,7 @@ def test_row_filters(options, trials):
     ("options", "message"),
     [
         ({"renme": {}}, "Did you mean 'rename'"),
-        ({"scale": {"rt": "ms"}}, "Setting 'scale'"),
+        ({"scale": {"rt": "ms"}}, "scale.rt: .*valid number"),
         ({"scale": {"rts": 2}}, "no column 'rts'.*Columns found: phase, rt"),
         ({"subject": "who"}, "no column 'who', which `subject` names"),
         ({"drop": {"phase": "practise"}}, "Did you mean 'practice'"),

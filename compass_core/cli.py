@@ -1,0 +1,191 @@
+"""The `compass` command. Each subcommand imports what it needs, so that all start quickly."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from .errors import CellError, CompassError, DataError, did_you_mean
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from .model.model import Model
+
+_FILE = click.Path(dir_okay=False, path_type=Path)
+
+
+class _Commands(click.Group):
+    def invoke(self, context: click.Context) -> Any:
+        try:
+            return super().invoke(context)
+        except BrokenPipeError:
+            raise
+        except (CompassError, OSError) as fault:
+            raise click.ClickException(str(fault)) from None
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="compass-core")
+def main() -> None:
+    """State-space models of trial-by-trial behaviour."""
+
+
+def _pairs(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> dict:
+    if not all("=" in pair for pair in given):
+        raise click.BadParameter(f"write it as {option.metavar}.")
+    return dict(pair.split("=", 1) for pair in given)
+
+
+@main.command()
+@click.argument("model")
+@click.argument("data")
+@click.option("-o", "--output", type=_FILE, help="The NetCDF file to write.")
+@click.option("--plot", type=_FILE, help="A figure to write, as .png, .pdf or .svg.")
+@click.option("--subject", metavar="ID", help="Fit this subject alone.")
+@click.option(
+    "--set",
+    "settings",
+    metavar="KEY=VALUE",
+    multiple=True,
+    callback=_pairs,
+    help="A setting of the table reader, in YAML: --set 'missing={rt: 0}'.",
+)
+@click.option(
+    "--column",
+    "columns",
+    metavar="MODEL'S=YOURS",
+    multiple=True,
+    callback=_pairs,
+    help="Your name for one of the model's columns.",
+)
+@click.option("--method", type=click.Choice(["accelerated", "em"]))
+@click.option("--update", type=click.Choice(["ep", "one_step", "mode"]))
+@click.option("--censoring", type=click.Choice(["likelihood", "impute", "missing"]))
+@click.option("--iterations", type=int, help="The most iterations to run.")
+@click.option("--starts", type=int, help="How many starting points to try.")
+@click.option("--seed", type=int, help="For random starts and imputation.")
+@click.option("--gap", type=int, help="Join subjects by this many missing trials.")
+def fit(
+    model: str,
+    data: str,
+    output: Path | None,
+    plot: Path | None,
+    subject: str | None,
+    settings: dict[str, str],
+    columns: dict[str, str],
+    **options: Any,
+) -> None:
+    """Fit MODEL, a file or a built-in name, to DATA, a table or a pattern.
+
+    Several subjects are fitted as one group. For a fit of each, make a study with `compass init`.
+    """
+    from .fitting.fit import fit as fit_model
+    from .io.files import atomic_path
+    from .io.trials import locate
+    from .model.model import load_model
+
+    if plot and plot.suffix.lower() not in (".png", ".pdf", ".svg"):
+        raise CompassError(f"{plot}: the figure's name must end in .png, .pdf or .svg.")
+    loaded = load_model(model, columns)
+    table, inputs = _read(data, settings, loaded, subject)
+    for path in filter(None, (output, plot)):
+        if path.exists() and any(
+            file.exists() and path.samefile(file) for file in (Path(model), *inputs)
+        ):
+            raise CompassError(f"{path} is an input, and would be overwritten.")
+    try:
+        result = fit_model(loaded, table, **{k: v for k, v in options.items() if v is not None})
+    except CellError as fault:
+        raise DataError(locate(fault, table)) from None
+    if output:
+        result.save(output)
+    if plot:
+        with atomic_path(plot) as temporary:
+            result.plot().savefig(temporary, format=plot.suffix[1:].lower())
+    click.echo(result)
+
+
+def _read(
+    data: str, settings: dict[str, str], model: "Model", subject: str | None
+) -> tuple["pd.DataFrame", list[Path]]:
+    """The trials to fit, and the files that they came from."""
+    from .documents import parse_yaml
+    from .io.patterns import find_files
+    from .io.trials import TableOptions, read_subjects, split_subjects
+
+    # A lone punctuation mark, as in decimal=, is not YAML.
+    lines = (f"{key}: {repr(text) if text in ',;|-' else text}" for key, text in settings.items())
+    options = TableOptions.from_keywords(parse_yaml("\n".join(lines) or "{}"))
+    table, failures = read_subjects(data, options, model.columns)
+    if reasons := [reason for name, reason in failures.items() if subject in (None, name)]:
+        raise DataError("\n".join(reasons))
+    if subject is not None:
+        known = table["subject"].unique().tolist() if "subject" in table else []
+        if subject not in known:
+            raise DataError(f"{data} has no subject {subject!r}.{did_you_mean(subject, known)}")
+        _, table = next(split_subjects(table[table["subject"] == subject]))
+    return table, list(find_files(data, options.visit_order))
+
+
+@main.command()
+@click.argument("folder", metavar="DIR", type=click.Path(file_okay=False, path_type=Path))
+def init(folder: Path) -> None:
+    """Make a small study in DIR, which runs as it is."""
+    from shlex import quote
+
+    from .study.folder import make_study_folder
+
+    for file in make_study_folder(folder):
+        click.echo(f"  {folder / file}")
+    click.echo(f"Run it with: cd {quote(str(folder))} && snakemake --cores 8")
+
+
+@main.command()
+@click.argument("studies", metavar="[STUDY]...", nargs=-1)
+@click.option("--config", "path", type=_FILE, default="config/config.yaml", show_default=True)
+def check(studies: tuple[str, ...], path: Path) -> None:
+    """Read the config, models and data without fitting, and count each subject's trials.
+
+    Studies of published data are checked only if named. The exit status is 1 if there is a problem.
+    """
+    from .study.checking import check_study, describe
+    from .study.config import read_config
+
+    config, problems = read_config([path]), 0
+    for name in studies:
+        if name not in config.studies:
+            raise CompassError(f"{path} has no study {name!r}.{did_you_mean(name, config.studies)}")
+    usual = [
+        name for name, own in config.studies.items() if own.has_data and not own.data.published
+    ]
+    for name in studies or usual:
+        try:
+            table = check_study(config.studies[name], config.published_data)
+        except CompassError as fault:
+            click.echo(f"{name}\nproblem: {fault}\n")
+            problems += 1
+        else:
+            click.echo(f"{name}\n{describe(table)}\n")
+            problems += table["problems"].map(len).sum()
+    click.echo(f"Problems: {problems}." if problems else "No problems.")
+    raise SystemExit(1 if problems else 0)
+
+
+@main.command()
+@click.argument("name", required=False)
+def models(name: str | None) -> None:
+    """List the built-in models, or print the equations of one."""
+    from .model.model import builtin_models, load_model
+
+    if name is not None:
+        click.echo(load_model(name).text.rstrip())
+        return
+    listing = click.HelpFormatter()
+    listing.write_dl(
+        [
+            (model.name, f"{model.spec.description.strip()} Columns: {', '.join(model.columns)}.")
+            for model in map(load_model, builtin_models())
+        ]
+    )
+    click.echo(listing.getvalue().rstrip())

@@ -1,0 +1,15 @@
+# `compass check` tries these settings on your data. `snakemake --cores 8` runs the study.
+studies:
+  my_study:
+    data: data/trials.csv # one long table, or a pattern such as data/{subject}.csv
+    models: [config/models/learning.yaml] # files, or names that `compass models` lists
+
+    # If your files are laid out differently:
+    # subject: participant
+    # trial: trial_number
+    # rename: {RT: rt, answer: correct}
+    # missing: {rt: [0, -1]}
+    # keep: {phase: test}
+    # recode: {correct: {right: 1, wrong: 0}}
+    # scale: {rt: 0.001}
+    # units: {rt: s}
