@@ -49,7 +49,22 @@ def fit(
     design = Design(load_model(model), table, gap=gap, drop_censored=censoring == "missing")
     if start is not None:
         _set_start(design, dict(start))
+    if _in_blocks(design, settings):
+        from ..groups.joint import fit_jointly
+
+        return fit_jointly(design, settings)
     return Fit(design, settings, search(design, starting_values(design), settings))
+
+
+def _in_blocks(design: Design, settings: Settings) -> bool:
+    """Whether subjects have parameters of their own, and nothing but parameters in common."""
+    spec = design.model.spec
+    return (
+        any(parameter.by == "subject" for parameter in spec.parameters.values())
+        and len(design.subjects) > 1
+        and (settings.method, settings.gap) == ("accelerated", None)
+        and not any(state.common for state in spec.states.values())
+    )
 
 
 def _set_start(design: Design, values: Mapping[str, float]) -> None:

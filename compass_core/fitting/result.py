@@ -136,7 +136,7 @@ class Fit:
 
     @property
     def intervals(self) -> pd.DataFrame:
-        """95% intervals: from the profile likelihood on or near a bound, and otherwise Wald's."""
+        """95% intervals: Wald's where the likelihood agrees with it, and otherwise the profile's."""
         return pd.DataFrame(self.limits, self._labels, ["lower", "upper"])
 
     def profile_interval(self, parameter: str, level: float = 0.95) -> tuple[float, float]:
@@ -150,7 +150,10 @@ class Fit:
         status = self.found.estimate.status[labels.index(parameter)]
         if status not in (OK, ON_BOUND, NOT_IDENTIFIED):
             raise CompassError(f"{parameter!r} has no profile: its status is {status!r}.")
-        return profile_interval(self.surface(), self.found.estimate, labels.index(parameter), level)
+        return self._profile(labels.index(parameter), level)
+
+    def _profile(self, index: int, level: float) -> tuple[float, float]:
+        return profile_interval(self.surface(), self.found.estimate, index, level)
 
     def summary(self) -> pd.DataFrame:
         return pd.concat([self.estimates, self.std_errors, self.intervals, self.status], axis=1)

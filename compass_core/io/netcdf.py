@@ -126,7 +126,6 @@ def to_dataset(fit: Fit) -> xr.Dataset:
         "lower": ("parameter", lower, {"long_name": "lower limit of the 95% interval"}),
         "upper": ("parameter", upper, {"long_name": "upper limit of the 95% interval"}),
         "status": ("parameter", _labels(estimate.status)),
-        "parameter_cov": (("parameter", "parameter_bis"), estimate.covariance),
         "log_likelihood": ((), fit.log_likelihood),
         "trace": ("iteration", fit.trace),
     }
@@ -140,11 +139,13 @@ def to_dataset(fit: Fit) -> xr.Dataset:
         "state": _labels(design.state_labels),
         "state_bis": _labels(design.state_labels),
         "parameter": _labels(design.parameters.labels),
-        "parameter_bis": _labels(design.parameters.labels),
         "observation": _labels(fit.model.observations),
         "moment": _labels(["mean", "variance"]),
         "iteration": np.arange(len(fit.trace)),
     }
+    if isinstance(estimate.covariance, np.ndarray):  # otherwise groups/netcdf.py adds its blocks
+        variables["parameter_cov"] = (("parameter", "parameter_bis"), estimate.covariance)
+        coordinates["parameter_bis"] = coordinates["parameter"]
     coordinates |= {
         name: ("trial", columns[name]) for name in ("subject", "visit") if name in columns
     }
@@ -229,10 +230,14 @@ def from_dataset(dataset: xr.Dataset) -> Fit:
         np.atleast_1d(values) - design.log_jacobian
         for values in (dataset["trace"].values, attributes["start_log_likelihoods"])
     )
-    estimate = Estimate(
-        theta, reached.max(), dataset["parameter_cov"].values, dataset["status"].values.tolist()
-    )
-    fit = Fit(design, settings, Search(estimate, trace.tolist(), reached.tolist()))
+    if "parameter_cov" in dataset:
+        make, covariance = Fit, dataset["parameter_cov"].values
+    else:
+        from ..groups.netcdf import stored_group
+
+        make, covariance = stored_group(dataset)
+    estimate = Estimate(theta, reached.max(), covariance, dataset["status"].values.tolist())
+    fit = make(design, settings, Search(estimate, trace.tolist(), reached.tolist()))
     # What was stored stands in for what a Fit would otherwise compute when first read.
     fit.evaluated = float(dataset["log_likelihood"]), bool(attributes["converged"])
     fit.flags = attributes["flags"].splitlines()
