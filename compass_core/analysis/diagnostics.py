@@ -42,13 +42,26 @@ def residuals(fit: Fit, seed: int = 0) -> pd.DataFrame:
     return pd.DataFrame(out, fit.table.index, fit.model.observations)
 
 
+def residual_quantiles(table: pd.DataFrame, most: int = 300) -> pd.DataFrame:
+    """A QQ plot's points, from a table of `observation`, `residual` and perhaps `model`.
+
+    Many residuals are thinned evenly along the normal axis, which keeps the extremes.
+    """
+    keys = [name for name in ("model", "observation") if name in table]
+    ranked = table[[*keys, "residual"]].dropna()
+    groups = ranked.groupby(keys, sort=False)["residual"]
+    ranked["normal"] = special.ndtri((groups.rank("first") - 0.5) / groups.transform("size"))
+    cells = ranked[keys].assign(cell=(ranked["normal"] * most / 8).round())
+    return ranked[~cells.duplicated().to_numpy()].reset_index(drop=True)
+
+
 def _lagged_correlation(design: Design, values: np.ndarray, lag: int) -> tuple[float, int]:
-    """The autocorrelation, and its number of pairs. No pair spans two subjects or visits."""
+    """The autocorrelation about 0, and its number of pairs. No pair spans two subjects or visits."""
     by_step, seen = design.by_step(values), values[~np.isnan(values)]
     if len(seen) < 3 or np.ptp(seen) == 0:
         return math.nan, 0
     series = np.searchsorted(design.timeline.firsts, np.arange(len(by_step)), side="right")
-    z = (by_step - seen.mean()) / seen.std()
+    z = by_step / np.sqrt(np.mean(seen**2))
     products = (z[lag:] * z[:-lag])[series[lag:] == series[:-lag]]
     products = products[~np.isnan(products)]
     return float(products.mean()) if len(products) else math.nan, len(products)
@@ -63,7 +76,22 @@ def residual_autocorrelation(fit: Fit, lags: int = 10, seed: int = 0) -> pd.Data
         for lag in range(1, lags + 1)
     ]
     table = pd.DataFrame(rows, columns=["observation", "lag", "autocorrelation", "pairs"])
+    return _with_limit(table)
+
+
+def _with_limit(table: pd.DataFrame) -> pd.DataFrame:
     return table.assign(limit=critical_value(0.95) / np.sqrt(table["pairs"].replace(0, np.nan)))
+
+
+def _pooled(table: pd.DataFrame, keys: list[str], weight: str, *means: str) -> pd.DataFrame:
+    sums = table.assign(**{name: table[name] * table[weight] for name in means})
+    sums = sums.groupby(keys, as_index=False)[[weight, *means]].sum()
+    return sums.assign(**{name: sums[name] / sums[weight] for name in means})
+
+
+def pool_autocorrelation(table: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
+    """Merge the rows that share `keys`."""
+    return _with_limit(_pooled(table, keys, "pairs", "autocorrelation"))
 
 
 def residual_summary(fit: Fit, lags: int = 10, seed: int = 0) -> pd.DataFrame:
@@ -92,17 +120,10 @@ def residual_summary(fit: Fit, lags: int = 10, seed: int = 0) -> pd.DataFrame:
 
 def pool_calibration(table: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
     """Merge the rows that share `keys`, and give each rate Wilson's 95% interval."""
-    sums = table.assign(**{name: table[name] * table["n"] for name in ("predicted", "observed")})
-    sums = sums.groupby(keys, as_index=False)[["n", "predicted", "observed"]].sum()
-    n, z = sums["n"], critical_value(0.95)
-    rate = sums["observed"] / n
+    pooled = _pooled(table, keys, "n", "predicted", "observed")
+    n, rate, z = pooled["n"], pooled["observed"], critical_value(0.95)
     centre, reach = n * rate + z * z / 2, z * np.sqrt(n * rate * (1 - rate) + z * z / 4)
-    return sums.assign(
-        predicted=sums["predicted"] / n,
-        observed=rate,
-        lower=(centre - reach) / (n + z * z),
-        upper=(centre + reach) / (n + z * z),
-    )
+    return pooled.assign(lower=(centre - reach) / (n + z * z), upper=(centre + reach) / (n + z * z))
 
 
 def choice_calibration(fit: Fit, bins: int = 10) -> pd.DataFrame:
@@ -140,7 +161,7 @@ def _statistics(design: Design) -> Iterator[tuple[str, str, float]]:
             yield name, "share censored", np.mean(side[~np.isnan(values)] != 0)
         early, late = np.array_split(seen, 2)
         yield name, "late minus early", late.mean() - early.mean()
-        yield name, "lag-1 autocorrelation", _lagged_correlation(design, values, 1)[0]
+        yield name, "lag-1 autocorrelation", _lagged_correlation(design, values - seen.mean(), 1)[0]
     for (name, first), (other, second) in combinations(columns.items(), 2):
         pair = np.array([first, second])[:, ~np.isnan(first + second)]
         if pair.shape[1] >= 4 and np.ptp(pair, axis=1).all():

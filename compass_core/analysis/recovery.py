@@ -101,8 +101,9 @@ def _winners(fits: Mapping[str, Fit | str], generated: str) -> tuple[list[str], 
     def evidence(own: Scores) -> list:
         return [subject.evidence for subject in own.subjects.values()]
 
-    if scored[generated].refusal:
-        return [UNDECIDED] * len(CRITERIA), scored[generated].refusal
+    if reason := scored[generated].refusal:
+        return [UNDECIDED] * len(CRITERIA), f"{generated} cannot be compared: {reason}"
+    scored = {name: own for name, own in scored.items() if not own.refusal}
     rivals = {n: own for n, own in scored.items() if evidence(own) == evidence(scored[generated])}
     others = ", ".join(name for name in fits if name not in rivals)
     winners = [min(rivals, key=lambda n: getattr(rivals[n], criterion)) for criterion in CRITERIA]
@@ -117,9 +118,12 @@ def recover_subject(
     runs: int,
     seed: int,
     task: Mapping[str, dict],
-    options: Mapping[str, Any],
+    options: Mapping[str, Mapping[str, Any]],
 ) -> Recovery:
-    """One subject's part. Text in place of a model's truth says why it has none."""
+    """One subject's part. Text in place of a model's truth says why it has none.
+
+    `options` holds the keywords of `fit`, by model.
+    """
     shared = {n: c for model in models.values() for n, c in task_of(model).items()} | dict(task)
     estimates, choices = [], []
     for name, truth in truths.items():
@@ -131,8 +135,10 @@ def recover_subject(
         source, rng = with_task(models[name], shared), generator(seed, subject, name)
         warning = open_loop_note(source, table)
         for run in range(1, runs + 1):
-            simulated = simulate(source, table, truth, seed=rng, gap=options.get("gap"))
-            fits = {rival: _attempt(model, simulated, options) for rival, model in models.items()}
+            simulated = simulate(source, table, truth, seed=rng, gap=options[name].get("gap"))
+            fits = {
+                rival: _attempt(model, simulated, options[rival]) for rival, model in models.items()
+            }
             found = _estimates(fits[name], dict(truth), models[name])
             estimates += [(subject, run, name, *row) for row in found]
             winners, note = _winners(fits, name)
@@ -185,6 +191,6 @@ def recover(
                 fit = fit_model(model, table.iloc[rows], **options)
                 given = fit.estimates if fit.converged else "its fit did not converge"
             truths[name] = given
-        own = table.iloc[rows]
-        parts.append(recover_subject(named, subject, own, truths, runs, seed, task or {}, options))
+        own, each = table.iloc[rows], dict.fromkeys(named, options)
+        parts.append(recover_subject(named, subject, own, truths, runs, seed, task or {}, each))
     return Recovery(*(pd.concat(each, ignore_index=True) for each in zip(*parts, strict=True)))

@@ -53,6 +53,16 @@ class Scores(NamedTuple):
     flags: list[str]
     refusal: str = ""  # why this fit cannot be compared at all
 
+    @classmethod
+    def from_json(cls, fields: list) -> "Scores":
+        """JSON holds a named tuple as a list."""
+        plain = cls(*fields)
+        subjects = {
+            subject: SubjectScores(Evidence(*evidence), *np.array(arrays, float))
+            for subject, (evidence, *arrays) in plain.subjects.items()
+        }
+        return plain._replace(subjects=subjects)
+
     @property
     def n_trials(self) -> int:
         return sum(len(own.one_ahead) for own in self.subjects.values())

@@ -10,6 +10,8 @@ from pydantic import AfterValidator, Field, FiniteFloat, field_validator, model_
 from ..documents import Strict, parse_yaml, validate
 from ..errors import CompassError
 from ..io.options import TableOptions
+from .analysis_config import AnalysisConfig, RecoveryConfig
+from .papers_config import PaperConfig
 
 DEFAULT_CONFIG = "config/config.yaml"
 NAME = r"\w[\w.+-]*"
@@ -138,6 +140,9 @@ class StudyConfig(TableOptions):
     shards: Count | None = None
     subject_figures: int = Field(1, ge=0)
     # Each stage's own section:
+    analysis: AnalysisConfig = Field(default_factory=AnalysisConfig)
+    recovery: RecoveryConfig = Field(default_factory=RecoveryConfig)
+    paper: PaperConfig | None = None
 
     @field_validator("models", mode="before")
     @classmethod
@@ -147,6 +152,7 @@ class StudyConfig(TableOptions):
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         _distinct((entry.name for entry in self.models), "Give one model another `name`.")
+        self.analysis.check_models([entry.name for entry in self.models])
         if self.models and not self.has_data:
             raise ValueError("`models` need `data`.")
         if not self.data.path and (given := self.table_options().model_fields_set):

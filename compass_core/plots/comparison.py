@@ -1,0 +1,92 @@
+"""Figures that set models and trials against each other."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from .style import GREY, colour, dots, label_subjects, log_scale, panels, shortened, styled
+
+MEASURES = {
+    "log_likelihood": "log-likelihood",
+    "aic": "AIC",
+    "bic": "BIC",
+    "one_ahead": "one ahead",
+    "leave_one_out": "leave one out",
+}
+
+
+def label_rows(axes: Axes, labels: list[str]) -> None:
+    axes.set_yticks(range(len(labels)), [shortened(label, 44) for label in labels])
+    axes.set_ylim(len(labels) - 0.5, -0.5)
+
+
+def spread_out(count: int, width: float = 0.5) -> np.ndarray:
+    """Offsets that keep a row's points apart."""
+    return (np.arange(count) - (count - 1) / 2) * width / max(count, 4)
+
+
+@styled
+def plot_comparison(table: pd.DataFrame) -> Figure:
+    """The totals of `compare`: each model's difference from the reference, ± 2 standard errors."""
+    totals = table[table["level"] == "total"]
+    measures = [name for name in MEASURES if totals[f"{name}_difference"].notna().any()]
+    figure, each = panels(len(measures), 5, height=1.0 + 0.28 * len(totals), sharey=True)
+    sets = pd.factorize(totals["reference"])[0]
+    for axes, name in zip(each, measures, strict=True):
+        axes.axvline(0, color=GREY, linewidth=0.6)
+        for row, (difference, se) in enumerate(
+            totals[[f"{name}_difference", f"{name}_se"]].to_numpy(float)
+        ):
+            axes.errorbar(difference, row, xerr=2 * se, marker="o", color=colour(sets[row]))
+        axes.set(title=MEASURES[name], xlabel="← better" if name in ("aic", "bic") else "better →")
+        axes.locator_params(axis="x", nbins=3)
+        label_rows(axes, list(totals["model"]))
+    return figure
+
+
+@styled
+def plot_deviance(table: pd.DataFrame) -> Figure:
+    """A point per subject, from a table of `model`, `observation` and `deviance`."""
+    models, columns = list(table["model"].unique()), table.groupby("observation", sort=False)
+    figure, each = panels(len(columns), row_height=0.4 + 0.3 * len(models), sharey=True)
+    for axes, (name, own) in zip(each, columns, strict=True):
+        for row, model in enumerate(models):
+            values = own.loc[own["model"] == model, "deviance"]
+            axes.plot(values, row + spread_out(len(values)), color=colour(row), **dots(len(values)))
+        axes.set(title=shortened(name), xlabel="deviance")
+        label_rows(axes, models)
+    return figure
+
+
+@styled
+def plot_tests(table: pd.DataFrame) -> Figure:
+    """A p-value per subject, from a table of `model`, `null` and `p_value`."""
+    tests = table.groupby(["model", "null"], sort=False)["p_value"]
+    figure, (axes,) = panels(1, height=0.9 + 0.35 * len(tests))
+    for row, (_, values) in enumerate(tests):
+        shown = values.clip(lower=1e-4)
+        axes.plot(shown, row + spread_out(len(values)), color=colour(0), **dots(len(values)))
+    axes.axvline(0.05, color=GREY, linewidth=0.6, linestyle="--")
+    log_scale(axes, "x")
+    axes.set(xlim=(8e-5, 1.2), xlabel="p-value (dashed: 0.05; none is drawn below 0.0001)")
+    label_rows(axes, [f"{model} against {null}" for (model, null), _ in tests])
+    return figure
+
+
+@styled
+def plot_contrasts(table: pd.DataFrame) -> Figure:
+    """Tables from `contrast`, stacked with the columns `subject`, `model` and `contrast`."""
+    groups = list(table.groupby(["model", "contrast", "state"], sort=False))[:12]
+    figure, each = panels(len(groups), row_height=2.0)
+    for axes, ((model, contrast, state), own) in zip(each, groups, strict=True):
+        own, places = own.sort_values("difference"), np.arange(len(own))
+        axes.axhline(0, color=GREY, linewidth=0.6)
+        axes.vlines(places, own["lower"], own["upper"], color=colour(0), alpha=0.5)
+        axes.plot(places, own["difference"], color=colour(0), **dots(len(own)))
+        axes.set(
+            title=f"{shortened(model)}\n{shortened(contrast, 36)}", xlim=(-0.7, len(own) - 0.3)
+        )
+        axes.set_ylabel(f"change in {shortened(state, 18)}")
+        label_subjects(axes.xaxis, list(own["subject"]))
+    return figure

@@ -1,0 +1,104 @@
+"""Figures that check one fit, or many pooled."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from .comparison import label_rows, spread_out
+from .style import BAND, BLUE, GREY, VERMILION, colour, dots, new_figure, panels, shortened, styled
+
+_REFERENCE = {"color": GREY, "linewidth": 0.6}
+_DROP_95 = 1.9207  # half the 95% point of χ² with one degree of freedom
+
+
+def _by_model(table: pd.DataFrame, observation: str, models: list[str]) -> list[pd.DataFrame]:
+    own = table[table["observation"] == observation]
+    return [own[own["model"] == model] if "model" in own else own for model in models]
+
+
+def _autocorrelations(axes: Axes, tables: list[pd.DataFrame]) -> None:
+    band = max(tables, key=len)
+    axes.fill_between(band["lag"], -band["limit"], band["limit"], color=GREY, **BAND)
+    axes.axhline(0, **_REFERENCE)
+    for i, own in enumerate(tables):
+        axes.plot(own["lag"], own["autocorrelation"], marker="o", markersize=2.5, color=colour(i))
+    axes.set(xlabel="lag (trials)", ylabel="autocorrelation")
+
+
+def _calibration(axes: Axes, tables: list[pd.DataFrame]) -> None:
+    axes.plot([0, 1], [0, 1], **_REFERENCE)
+    for i, own in enumerate(tables):
+        axes.vlines(own["predicted"], own["lower"], own["upper"], color=colour(i), alpha=0.4)
+        axes.plot(own["predicted"], own["observed"], color=colour(i), **dots(len(own)))
+    axes.set(xlabel="predicted probability", ylabel="observed rate")
+
+
+@styled
+def plot_residuals(
+    quantiles: pd.DataFrame, autocorrelation: pd.DataFrame, calibration: pd.DataFrame | None = None
+) -> Figure:
+    """A row per observation: QQ plot, autocorrelation and, for a choice, calibration.
+
+    Models are overlaid if the tables have a `model` column.
+    """
+    names = list(quantiles["observation"].unique())
+    models = list(quantiles["model"].unique()) if "model" in quantiles else [""]
+    choices = set() if calibration is None else set(calibration["observation"])
+    figure, grid = new_figure(len(names), 3 if choices else 2)
+    for row, name in zip(grid, names, strict=True):
+        row[0].axline((0, 0), slope=1, **_REFERENCE)
+        lines = [
+            row[0].plot(own["normal"], own["residual"], color=colour(i), **dots(len(own)))[0]
+            for i, own in enumerate(_by_model(quantiles, name, models))
+        ]
+        row[0].set(title=shortened(name), xlabel="normal quantile", ylabel="residual")
+        _autocorrelations(row[1], _by_model(autocorrelation, name, models))
+        if calibration is not None and name in choices:
+            _calibration(row[2], _by_model(calibration, name, models))
+        elif choices:
+            row[2].remove()
+    if len(models) > 1:
+        labels = [f" {shortened(model)}" for model in models]
+        figure.legend(
+            lines, labels, loc="outside upper center", ncols=min(len(models), 4), markerscale=2
+        )
+    return figure
+
+
+@styled
+def plot_predictive_checks(table: pd.DataFrame) -> Figure:
+    """Where the data lie among the simulations: at ±1 they are at the edge of the central 95%."""
+    above, below = table["upper"] - table["median"], table["median"] - table["lower"]
+    distance = table["observed"] - table["median"]
+    table = table.assign(
+        place=(distance / above.where(distance > 0, below)).mask(distance == 0, 0).clip(-3, 3),
+        row=table["observation"] + ": " + table["statistic"],
+        model=table.get("model", ""),
+    )
+    rows, models = list(table["row"].unique()), table.groupby("model", sort=False)
+    figure, each = panels(len(models), row_height=0.3 + 0.2 * len(rows), sharey=True, sharex=True)
+    for axes, (model, own) in zip(each, models, strict=True):
+        axes.axvspan(-1, 1, color=GREY, **BAND)
+        for label, places in own.groupby("row")["place"]:
+            heights, inside = rows.index(label) + spread_out(len(places)), places.abs() <= 1
+            for chosen, shade in ((inside, BLUE), (~inside, VERMILION)):
+                axes.plot(places[chosen], heights[chosen], color=shade, **dots(len(places)))
+        axes.set(title=shortened(model), xlim=(-3.2, 3.2))
+        axes.set_xticks([-2.5, 0, 2.5], ["data lower", "typical", "data higher"])
+        label_rows(axes, rows)
+    return figure
+
+
+@styled
+def plot_profiles(table: pd.DataFrame) -> Figure:
+    """Tables from `profile_likelihood`. The 95% interval is where a curve is above the line."""
+    groups = list(table.groupby("parameter", sort=False))[:24]
+    figure, each = panels(len(groups), row_height=1.5, sharey=True)
+    for axes, (name, own) in zip(each, groups, strict=True):
+        axes.axhline(-_DROP_95, linestyle="--", **_REFERENCE)
+        axes.plot(own["value"], -np.minimum(own["drop"], 50))
+        axes.set(xlabel=shortened(name), ylim=(-4, 0.3))
+        axes.locator_params(axis="x", nbins=4)
+    figure.supylabel("log-likelihood from the peak")
+    return figure

@@ -1,0 +1,73 @@
+"""Figures of what a fit says trial by trial: learning curves, paths and regressors."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from ..analysis.learning import curves_in, learning_trial
+from .style import BAND, BLACK, BLUE, GREY, VERMILION, colour, dots, panels, shortened, styled
+
+_MOST_PANELS = 12
+
+
+@styled
+def plot_learning_curves(
+    curve: pd.DataFrame, chance: float = 0.5, certainty: float = 0.95
+) -> Figure:
+    """The first twelve curves of a table from `learning_curve`, with their learning trials."""
+    curves = curves_in(curve)[:_MOST_PANELS]
+    figure, each = panels(len(curves), row_height=1.6, sharey=True)
+    for axes, (keys, own) in zip(each, curves, strict=True):
+        trials = own["trial"]
+        axes.axhline(chance, color=GREY, linewidth=0.6, linestyle="--")
+        axes.fill_between(trials, own["lower"], own["upper"], color=BLUE, **BAND)
+        lines = [
+            *axes.plot(trials, own["probability"], color=BLUE),
+            *axes.plot(trials, own["certainty"], color=VERMILION, linewidth=0.7),
+            *axes.plot(trials, 1.12 * own["observed"] - 0.06, color=BLACK, **dots(3 * len(own))),
+        ]
+        learnt = learning_trial(own, certainty)["learning_trial"].iloc[0]
+        if not pd.isna(learnt):
+            axes.axvline(learnt, color=BLACK, linewidth=0.6)
+        name = ", ".join(str(v) if key == "subject" else f"{key} {v}" for key, v in keys.items())
+        outcome = "not learnt" if pd.isna(learnt) else f"trial {learnt}"
+        axes.set(title=f"{shortened(name, 22)}: {outcome}".removeprefix(": "), ylim=(-0.12, 1.12))
+    labels = ["probability correct", "certainty that it beats chance", "responses"]
+    figure.legend(lines, labels, loc="outside upper center", ncols=3)
+    figure.supxlabel("trial")
+    return figure
+
+
+@styled
+def plot_paths(table: pd.DataFrame) -> Figure:
+    """Up to thirty draws, from a table of `draw`, `state` and `value` in the order of the trials."""
+    states = list(table.groupby("state", sort=False))[:_MOST_PANELS]
+    figure, each = panels(len(states), 1 if len(states) < 4 else 3, row_height=1.5, sharex=True)
+    for axes, (name, own) in zip(each, states, strict=True):
+        for _, path in list(own.groupby("draw"))[:30]:
+            axes.plot(np.arange(len(path)) + 1, path["value"], color=BLUE, alpha=0.3, linewidth=0.6)
+        axes.set_ylabel(shortened(name, 18))
+    figure.supxlabel("row of the table")
+    return figure
+
+
+@styled
+def plot_regressors(table: pd.DataFrame) -> Figure:
+    """The states and the prediction errors in a table from `regressors`."""
+    states = [
+        n.removesuffix("_smoothed") for n in table if n.endswith("_smoothed") and "[" not in n
+    ]
+    states, errors = states[:6], [n for n in table if n.endswith("_prediction_error")][:4]
+    figure, each = panels(len(states) + len(errors), 1, row_height=1.05, sharex=True)
+    rows, kinds = np.arange(len(table)) + 1, ("predicted", "filtered", "smoothed")
+    for axes, name in zip(each, states, strict=False):
+        for i, kind in enumerate(kinds):
+            axes.plot(rows, table[f"{name}_{kind}"], color=colour(i), linewidth=0.8, label=kind)
+        axes.set_title(shortened(name))
+    for axes, name in zip(each[len(states) :], errors, strict=True):
+        axes.vlines(rows, 0, table[name].to_numpy(float), color=GREY, linewidth=0.8)
+        axes.set_title(f"{shortened(name.removesuffix('_prediction_error'))}: prediction error")
+    if states:
+        figure.legend(each[0].get_lines(), kinds, loc="outside upper center", ncols=3)
+    figure.supxlabel("row of the table")
+    return figure
