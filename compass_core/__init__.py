@@ -8,6 +8,7 @@ _HOMES = {
     "CompassError": "errors",
     "DataError": "errors",
     "Fit": "fitting.result",
+    "LiveFilter": "live.filter",
     "Model": "model.model",
     "ModelError": "errors",
     "builtin_models": "model.model",

@@ -5,7 +5,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
-from numba import njit
+import numba
+
+njit: Any = numba.njit  # its annotations lack the options below
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

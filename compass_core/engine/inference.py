@@ -200,6 +200,11 @@ class Engine:
         predictors.log_densities(self.system, np.ascontiguousarray(eta), expected, out)
         return out
 
+    def operations_by_trial(self) -> np.ndarray:
+        """All of the tape that must run again when one trial's columns change."""
+        operations = np.concatenate([self.tape.of_data, self.tape.of_parameters])
+        return operations[operations[:, 1] >= self.tape.n_scalars]
+
     def simulate(
         self,
         theta: np.ndarray,
@@ -208,8 +213,7 @@ class Engine:
     ) -> np.ndarray:
         """Draw a path of states from the model, and into `values` the columns that `plan` names."""
         self.set_parameters(theta)
-        operations = np.concatenate([self.tape.of_data, self.tape.of_parameters])
-        by_trial = operations[(operations[:, 1] >= self.tape.n_scalars) & (len(plan.draws) > 0)]
+        by_trial = self.operations_by_trial()[: None if len(plan.draws) else 0]
         states = np.empty((self.n_trials, self.n_states))
         sampling.simulate(self.system, self.tape, by_trial, theta, plan, rng, states)
         return states

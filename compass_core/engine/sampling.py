@@ -124,4 +124,9 @@ def _simulate(
                 system.slots[trial, followers[follower, 0]] = followers[follower, 1] + level
 
 
+def _draw_one(family: int, eta: float, dispersion: float, rng: np.random.Generator) -> float:
+    return draw_value(family, eta, dispersion, rng)
+
+
 simulate = kernel(_simulate, allocates=True)
+draw_one = kernel(_draw_one, allocates=True)

@@ -12,6 +12,7 @@ from .em import EM, forget_imputed
 from .objective import priors_of, surface_of
 from .optimise import Optimum, examine, invert, maximise, spectrum
 from .starts import Start
+from .surface import Surface
 from .uncertainty import NOT_CONVERGED, Estimate, assess, without_errors
 
 Method = Literal["accelerated", "em"]
@@ -128,6 +129,18 @@ def _invalid(design: Design, theta: np.ndarray) -> ModelError:
     )
 
 
+def _scattered(around: Surface, rng: np.random.Generator) -> np.ndarray:
+    """A valid random start: large steps, and now and then the opposite sign."""
+    u, flip = rng.normal(0, 1.5, around.size), around.index[rng.random(around.size) < 0.25]
+    while True:
+        theta = around.visit(u).copy()
+        flip = flip[(around.lower[flip] < -theta[flip]) & (-theta[flip] < around.upper[flip])]
+        theta[flip] *= -1
+        if around.objective(theta, 1.0)[0] > -math.inf or not u.any():
+            return theta
+        u, flip = np.trunc(500 * u) / 1000, flip[:0]
+
+
 def search(design: Design, start: Start, settings: Settings) -> Search:
     """The best estimate from `settings.starts` starts: the given one, and random ones around it."""
     free = design.parameters.free
@@ -155,10 +168,8 @@ def search(design: Design, start: Start, settings: Settings) -> Search:
     if settings.starts > 1:
         rng, around = np.random.default_rng(settings.seed), surface_of(design, *start)
         for _ in range(settings.starts - 1):
-            u = rng.normal(0, 1.5, around.size)
-            while around(u, 1.0)[0] == -math.inf:
-                u /= 2
-            results.append(run(design, Start(around.theta.copy(), start.scale), settings))
+            theta = _scattered(around, rng)
+            results.append(run(design, Start(theta, start.scale), settings))
     # A start that did not converge wins only if it is clearly higher.
     best = max(
         results, key=lambda result: result[0].value - 1e-3 * (NOT_CONVERGED in result[0].status)

@@ -72,7 +72,7 @@ def ascend(
     iterations: int,
     tolerance: float = TOLERANCE,
 ) -> Point:
-    """Climb until the step promises nothing or fails. `inverse` and `trace` are updated in place."""
+    """Climb until a step promises nothing or fails. `inverse` and `trace` change in place."""
     u, value, gradient = start
     step, pull, slack = np.empty(surface.size), np.empty(surface.size), 0.0
     for _ in range(iterations):
@@ -100,22 +100,31 @@ def ascend(
     return Point(u, value, gradient)
 
 
+def _row_of_curvature(
+    surface: Surface, at: Point, i: int, step: float, share: float, central: bool
+) -> np.ndarray:
+    sides = []
+    for offset in (step, -step):
+        u = at.u.copy()
+        u[i] += offset
+        value, gradient = surface(u, share)
+        if value > -math.inf:
+            sides.append((at.gradient - gradient) / offset)
+            if not central:
+                return sides[0]
+    return np.mean(sides, axis=0) if sides else np.full(surface.size, math.nan)
+
+
 def curvature(
     surface: Surface, at: Point, step: float, share: float, central: bool = False
 ) -> np.ndarray:
     """The negative Hessian, by differences of the score."""
     rows = np.empty((surface.size, surface.size))
     for i in range(surface.size):
-        sides = []
-        for offset in (step, -step):
-            u = at.u.copy()
-            u[i] += offset
-            value, gradient = surface(u, share)
-            if value > -math.inf:
-                sides.append((at.gradient - gradient) / offset)
-                if not central:
-                    break
-        rows[i] = sum(sides) / len(sides) if len(sides) == 2 else sides[0] if sides else math.nan
+        rows[i] = _row_of_curvature(surface, at, i, step, share, central)
+        # A search that went far can end where a unit of u is very many standard errors.
+        if (excess := abs(rows[i, i]) / (1e3 if central else 1e6)) > 1:
+            rows[i] = _row_of_curvature(surface, at, i, step / math.sqrt(excess), share, central)
     return 0.5 * (rows + rows.T)
 
 
@@ -151,7 +160,7 @@ def _leave_saddle(surface: Surface, at: Point, direction: np.ndarray) -> Point |
 def examine(surface: Surface, u: np.ndarray) -> tuple[Point, np.ndarray]:
     """A point with EP fully converged, and the information there."""
     point = Point(u, *surface(u))
-    return point, curvature(surface, point, 1e-4, 0.01)
+    return point, curvature(surface, point, 2e-5, 2e-3)
 
 
 def maximise(surface: Surface, iterations: int = 1000, start: np.ndarray | None = None) -> Optimum:

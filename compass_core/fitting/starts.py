@@ -38,9 +38,9 @@ def _mean_square(values: np.ndarray) -> float:
     return float(values @ values) / max(len(values), 1)
 
 
-def _spread(residuals: np.ndarray) -> _Spread:
+def _spread(y: np.ndarray, residuals: np.ndarray) -> _Spread:
     total = _mean_square(residuals)
-    if not 1e-200 < total < 1e200:
+    if not 1e-18 * _mean_square(y) + 1e-20 < total < 1e200:  # nothing to go by
         return _Spread(1.0, 1.0, 0.1)
     near = _mean_square(residuals[1:] - residuals[:-1]) / 2 or total
     far = _mean_square(residuals[_DISTANCE:] - residuals[:-_DISTANCE]) / 2
@@ -148,9 +148,8 @@ class _Starter:
         nodes, section = self.program.nodes[name], self.spec.observations[name]
         if section.shift in self.free:
             span = self.parameters.spans[str(section.shift)]
-            self.choose(
-                str(section.shift), (self.parameters.lower[span] + self.parameters.upper[span]) / 2
-            )
+            middle = (self.parameters.lower[span] + self.parameters.upper[span]) / 2
+            self.choose(str(section.shift), np.where(middle < math.inf, middle, self.theta[span]))
         self.engine.set_parameters(self.theta)
         y = self.engine.node(nodes.value)
         seen = y > 0 if section.family == "gamma" else y == y
@@ -166,7 +165,7 @@ class _Starter:
         slopes = {name: self.response(name, eta) for name in names}
         if open_names := list(filter(self.is_open, names)):
             self.fit_glm({name: slopes[name] for name in open_names}, y, eta, seen, binary)
-        spread = _Spread(1.0, 1.0, _LOGIT_DRIFT) if binary else _spread(y - eta())
+        spread = _Spread(1.0, 1.0, _LOGIT_DRIFT) if binary else _spread(y, y - eta())
         for name, slope in slopes.items():
             size = math.sqrt(_mean_square(slope[np.abs(slope) > 0]))
             self.choose(
@@ -176,7 +175,7 @@ class _Starter:
             )
         noise = spread.noise if loaded else spread.total
         if section.family == "gamma":
-            self.aim(nodes.dispersion, section.shape, 1 / noise + 0.5)
+            self.aim(nodes.dispersion, section.shape, min(1 / noise + 0.5, 1e4))
         elif not binary:
             self.aim(nodes.dispersion, section.variance, noise)
         return spread
@@ -207,7 +206,7 @@ class _Starter:
             fitted = 0.5 + 0.5 * np.tanh(fitted / 2) if binary else fitted
             weights = np.maximum(fitted * (1 - fitted), 0.02) if binary else 1.0
             normal = (x * weights) @ x.T
-            normal[np.diag_indices(len(x))] *= 1 + 1e-6
+            normal[np.diag_indices(len(x))] *= 1 + 1e-10
             normal[np.diag_indices(len(x))] += 1e-200
             change += np.linalg.solve(normal, x @ (y - fitted))
         before = self.theta[index]

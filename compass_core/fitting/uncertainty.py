@@ -58,7 +58,7 @@ def _refine(surface: Surface, point: Point, information: np.ndarray) -> tuple[Po
         u = point.u + inverse @ point.gradient
         closer = Point(u, *surface(u))
         point = closer if closer.value > point.value - 1e-9 else point
-    return point, curvature(surface, point, 1e-3, 0.0, central=True)
+    return point, curvature(surface, point, 3e-5, 0.0, central=True)
 
 
 def _invert_identified(information: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -73,7 +73,11 @@ def _invert_identified(information: np.ndarray) -> tuple[np.ndarray, np.ndarray]
         covariance[block] = invert(values[firm], vectors[:, firm], 0.0)
         exposure = (vectors[:, ~firm] ** 2).sum(axis=1) * information.diagonal()[informed]
         identified[informed] = exposure < 1e-5
-    return covariance, identified & (covariance.diagonal() * _FLAT < 1)
+    # A parameter that runs off along a plateau takes those that are tied to it along.
+    variances = covariance.diagonal()
+    adrift = variances * _FLAT > 1
+    tied = (covariance[:, adrift] ** 2 > 0.5 * np.outer(variances, variances[adrift])).any(axis=1)
+    return covariance, identified & ~tied
 
 
 def assess(surface: Surface, optimum: Optimum) -> Estimate:

@@ -38,6 +38,7 @@ class Design:
         drop_censored: bool = False,
         levels: Mapping[str, list[str]] | None = None,
         program: Program | None = None,
+        check: bool = True,
     ) -> None:
         self.model, self.gap, self.drop_censored = model, gap, drop_censored
         self.program = program = program or model.program
@@ -62,7 +63,7 @@ class Design:
         self._check_size()
         self.engine = self._engine()
         self.refresh()
-        if not program.simulating:
+        if check and not program.simulating:
             checks.check_values(self)
             self._bound_shifts()
 

@@ -1,0 +1,307 @@
+"""The live filter: one trial in, the state out."""
+
+import json
+import math
+import os
+from collections import deque
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+
+from ..engine.sampling import draw_one
+from ..errors import DataError, did_you_mean
+from ..fitting.expected import expected_values
+from ..fitting.result import Fit
+from ..io.files import atomic_path
+from ..model.columns import as_number, label, label_code
+from ..model.model import model_from_text
+from ..model.program import FAMILY_CODES
+from .window import Window
+
+FORMAT_VERSION = 1
+_LONGEST_GAP = 100_000
+
+Trial = Mapping[str, Any]
+
+
+class State(NamedTuple):
+    """The state's mean and covariance, in the order of `labels`."""
+
+    labels: list[str]
+    moments: np.ndarray
+
+    @property
+    def mean(self) -> np.ndarray:
+        return self.moments[-1]
+
+    @property
+    def cov(self) -> np.ndarray:
+        return self.moments[:-1]
+
+    @property
+    def sd(self) -> np.ndarray:
+        return np.sqrt(np.maximum(self.cov.diagonal(), 0))
+
+
+class Prediction(NamedTuple):
+    """An observation's expected value, and the 95% limits that the state's uncertainty puts on it."""
+
+    mean: float
+    lower: float
+    upper: float
+
+
+def _is_blank(value: Any) -> bool:
+    return value is None or value is pd.NA or value != value or value == ""
+
+
+class LiveFilter:
+    """A fitted model that takes one trial at a time, beginning at the model's initial state.
+
+    A trial maps the model's columns to values, with None or NaN for a blank. `subject`, `visit`
+    and `trial` may be given too, and act as they do in a table.
+    """
+
+    def __init__(self, fit: Fit | str | os.PathLike[str]) -> None:
+        if not isinstance(fit, Fit):
+            from ..io.netcdf import load_fit
+
+            fit = load_fit(fit)
+        design = fit.design
+        self._set_up(Window(fit.model, fit.theta.copy(), design.levels, fit.settings.update, design.drop_censored))
+
+    def _set_up(self, window: Window) -> None:
+        self._window, self.model, self.labels = window, window.model, window.design.state_labels
+        self.n_trials = 0
+        spec = self.model.spec
+        self._dividers = ["subject", "visit", *sorted({s.restart for s in spec.states.values() if s.restart})]
+        self._place: list[Any] = []  # the dividers' values on the last trial
+        self._number: int | None = None
+        self._recent: deque[list[float]] = deque(maxlen=window.memory)
+        self._levels = {column: {level: i for i, level in enumerate(own)} for column, own in window.levels.items()}
+        self._restricted = [
+            (name, section.family == "bernoulli", self.model.program.nodes[name].recorded)
+            for name, section in spec.observations.items()
+            if section.family != "normal"
+        ]
+        # Every kernel runs once now, so that no trial waits for the compiler.
+        window.load([0.0] * (len(window.inputs) + 3))
+        window.filter()
+        eta = window.predictors(window.moments)
+        expected_values(["bernoulli"], eta[None, :1], np.zeros((1, 1)), np.zeros((1, 1)))
+        draw_one(0, 0.0, 1.0, np.random.default_rng(0))
+
+    @property
+    def state(self) -> State:
+        """The state after the last trial."""
+        if not self.n_trials:
+            raise DataError("there is no filtered state before the first trial.")
+        return State(self.labels, self._window.kept_moments.copy())
+
+    def step(self, trial: Trial | None = None, /, **columns: Any) -> State:
+        """Take in a trial, and return the filtered state. A bad trial changes nothing."""
+        trial = columns if trial is None else {**trial, **columns}
+        window = self._window
+        place = [trial.get(name) for name in self._dividers]
+        number = self._trial_number(trial)
+        row = self._row(trial)
+        if place == self._place and (number is None or number - 1 == self._number):
+            self._take(row, trial)
+        else:
+            before = window.kept.copy()
+            try:
+                self._recent += self._take_after_break(row, trial, complete=True)
+            except DataError:
+                window.kept[:] = before
+                raise
+        window.kept[:] = window.values
+        self._recent.append(row)
+        self._place, self._number = place, number
+        self.n_trials += 1
+        return State(self.labels, window.moments.copy())
+
+    def predict(self, trial: Trial | None = None, /, **columns: Any) -> dict[str, Prediction]:
+        """What the next trial's observations would be under these inputs. Nothing advances.
+
+        An observation that is given is conditioned on. One whose predictor needs another that is
+        not given is left out.
+        """
+        window, names = self._window, self.model.observations
+        trial = {**({} if trial is None else trial), **columns}
+        self._try(trial)
+        nodes = self.model.program.nodes.values()
+        dispersion, shift = np.array([[[window.read(n.dispersion), window.read(n.shift)] for n in nodes]]).transpose(2, 0, 1)
+        families = [self.model.spec.observations[name].family for name in names]
+        values = expected_values(families, window.predictors(window.moments)[None], dispersion, shift)[:, 0].T
+        return {
+            name: Prediction(*own.tolist())
+            for name, own in zip(names, values, strict=True)
+            if _is_blank(trial.get(name)) and not math.isnan(own[0])
+        }
+
+    def sample(
+        self, trial: Trial | None = None, /, seed: int | np.random.Generator | None = None, **columns: Any
+    ) -> dict[str, float]:
+        """Draw the next trial's observations under these inputs. Nothing advances.
+
+        A value past its censoring threshold is given as the threshold.
+        """
+        window, rng, drawn = self._window, np.random.default_rng(seed), {}
+        trial = {**({} if trial is None else trial), **columns}
+        self._try(trial)
+        exact = np.zeros_like(window.moments)
+        if self.labels:
+            exact[-1] = rng.multivariate_normal(window.moments[-1], window.moments[:-1], method="eigh")
+        for j, (name, nodes) in enumerate(self.model.program.nodes.items()):
+            if _is_blank(trial.get(name)):
+                family = FAMILY_CODES[self.model.spec.observations[name].family]
+                value = draw_one(family, window.predictors(exact)[j, 0], window.read(nodes.dispersion), rng)
+                if math.isnan(value):
+                    raise DataError(f"cannot draw {name!r}: a column that its predictor needs is blank.")
+                self._try(trial | {name: value + window.read(nodes.shift)})
+                trial[name] = drawn[name] = window.read(nodes.recorded)
+                self._try(trial)
+        return drawn
+
+    def _try(self, trial: dict[str, Any]) -> None:
+        """Filter a candidate for the next trial, and keep none of it."""
+        window = self._window
+        known = dict(zip(self._dividers, self._place, strict=False))
+        trial = dict.fromkeys(window.outcomes) | known | trial
+        before = window.kept.copy()
+        try:
+            self._take_after_break(self._row(trial), trial, complete=False)
+        finally:
+            window.kept[:] = before
+
+    def _fault(self, column: str, problem: str) -> DataError:
+        return DataError(f"trial {self.n_trials + 1}, column {column!r}: {problem}")
+
+    def _trial_number(self, trial: Trial) -> int | None:
+        if (given := trial.get("trial")) is None:
+            return None
+        if (number := as_number(given)) is None or not number.is_integer():
+            raise self._fault("trial", f"{given!r} is not a whole number.")
+        return int(number)
+
+    def _row(self, trial: Trial) -> list[float]:
+        """The trial's inputs as numbers, as a real trial that follows the last."""
+        row = []
+        for kind, name in self._window.inputs:
+            if name not in trial:
+                raise self._fault(name, f"not given. Pass None for a blank.{did_you_mean(name, trial)}")
+            value = trial[name]
+            if kind == "number" and type(value) is float:
+                number = value
+            elif _is_blank(value):
+                number = math.nan if kind != "level" else self._recent[-1][len(row)] if self._recent else 0.0
+            elif kind == "level":
+                if (number := self._levels[name].get(label(value))) is None:
+                    raise self._fault(name, f"{value!r} is not among the fitted levels {', '.join(self._levels[name])}.")
+            elif (number := label_code(value) if kind == "label" else as_number(value)) is None:
+                raise self._fault(name, f"{value!r} is not a number.")
+            row.append(number)
+        return [*row, 1.0, 1.0, 1.0]
+
+    def _take(self, row: list[float], trial: Trial, complete: bool = True) -> None:
+        """Filter one row, leaving the result in the window but not yet kept."""
+        window = self._window
+        unmet = window.load(row)
+        if unmet >= 0 and (complete or window.needs[unmet].kind == "observed"):
+            raise DataError(
+                f"trial {self.n_trials + 1}: {window.needs[unmet].place} needs a value that is blank or not finite."
+            )
+        for name, binary, node in self._restricted:
+            value = window.read(node)
+            if value == value and not (value in (0, 1) if binary else value > 0):
+                raise self._fault(name, f"{value:g} is not {'0 or 1' if binary else 'positive'}.")
+        for column in self._levels if complete and row[-3] else ():
+            if _is_blank(trial[column]) and window.needs_level(column):
+                raise self._fault(column, "blank, but the model needs its level.")
+        if not window.filter():
+            raise DataError(f"trial {self.n_trials + 1}: the model gives these values no finite likelihood.")
+
+    def _take_after_break(self, row: list[float], trial: Trial, complete: bool) -> list[list[float]]:
+        """As `_take`, for any trial: after skipped ones, or where states restart.
+
+        Returns the trials that it inserted, which it has kept.
+        """
+        window, states = self._window, self.model.spec.states
+        changed = set()
+        for name, last in zip(self._dividers, self._place or self._dividers, strict=True):
+            if name in self.model.columns and _is_blank(trial.get(name)):
+                raise self._fault(name, "blank, but it says where states restart.")
+            if self._place and label(trial.get(name)) != label(last):
+                changed.add(name)
+        new_series = not self._place or bool(changed & {"subject", "visit"})
+        fresh = [
+            name
+            for name, state in states.items()
+            if not self._place or state.restart in changed or (new_series and not state.common)
+        ]
+        number, skipped = self._trial_number(trial), 0
+        if not new_series and number is not None and self._number is not None:
+            skipped = number - self._number - 1
+            if (skipped < 0 and not changed) or skipped > _LONGEST_GAP:
+                raise self._fault("trial", f"trial {number} cannot follow trial {self._number}.")
+        lead_in = new_series and self.model.spec.initial_at == "before"
+        levels = row if lead_in or not self._recent else self._recent[-1]
+        blank = [value if kind == "level" else 0.0 for (kind, _), value in zip(window.inputs, levels, strict=False)]
+        inserted = [[*blank, 0.0, 0.0, 0.0]] if lead_in else [[*blank, 0.0, 1.0, 1.0]] * skipped
+        try:
+            window.restart(fresh if lead_in else [], trial)
+            for own in inserted:
+                self._take(own, trial)
+                window.kept[:] = window.values
+            window.restart([] if lead_in else fresh, trial)
+            row[-2:] = [float(lead_in or not new_series)] * 2
+            self._take(row, trial, complete)
+        finally:
+            window.restart([], trial)
+        if not np.isfinite(window.moments).all():
+            raise DataError(f"trial {self.n_trials + 1}: the state needs a value that is blank or not finite.")
+        return inserted
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write all that `LiveFilter.load` needs to carry on, as JSON."""
+        window = self._window
+        saved = {
+            "format_version": FORMAT_VERSION,
+            "model_name": self.model.name,
+            "model": self.model.text,
+            "estimates": dict(zip(window.design.parameters.labels, window.theta.tolist(), strict=True)),
+            "levels": window.levels,
+            "update": window.update,
+            "drop_censored": window.drop_censored,
+            "n_trials": self.n_trials,
+            "moments": window.kept_moments.tolist(),
+            "recent": [dict(zip(window.row_names, row, strict=True)) for row in self._recent],
+            "place": self._place,
+            "number": self._number,
+        }
+        with atomic_path(path) as temporary:
+            temporary.write_text(json.dumps(saved, default=lambda value: value.item()), encoding="utf-8")
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Self:
+        """Resume a saved filter."""
+        try:
+            saved = json.loads(Path(path).read_bytes())
+            model = model_from_text(saved["model"], saved["model_name"])
+            theta = np.array(list(saved["estimates"].values()), float)
+        except (ValueError, KeyError, TypeError):
+            raise DataError(f"{path}: not a saved live filter. Open a fit with LiveFilter(path).") from None
+        if saved["format_version"] > FORMAT_VERSION:
+            raise DataError(f"{path}: written by a newer compass-core. Upgrade to read it.")
+        live, window = cls.__new__(cls), Window(model, theta, saved["levels"], saved["update"], saved["drop_censored"])
+        live._set_up(window)
+        for trial in saved["recent"]:
+            live._recent.append([trial[key] for key in window.row_names])
+            window.load(live._recent[-1])
+            window.kept[:] = window.values
+        window.kept_moments[:] = np.reshape(saved["moments"], window.moments.shape)
+        live.n_trials, live._place, live._number = saved["n_trials"], saved["place"], saved["number"]
+        return live

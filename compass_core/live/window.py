@@ -1,0 +1,139 @@
+"""A model's arrays for its three latest trials. A trial is tried first, and kept only if sound."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..engine.filtering import forward, forward_linearised
+from ..engine.inference import Engine, Update
+from ..engine.predictors import predictor_moments
+from ..engine.window import NOW, slide
+from ..errors import ModelError
+from ..model.design import Design
+from ..model.expressions import Tree, parse
+from ..model.model import Model
+
+
+def _depth(tree: Tree, function: str) -> int:
+    return (tree.kind == function) + max((_depth(a, function) for a in tree.arguments), default=0)
+
+
+def _refuse_foresight(model: Model) -> None:
+    spec = model.spec
+    for place, text in spec.expressions():
+        tree, (group, name, *keys) = parse(text), place.split(".")
+        steps = group == "shared_noise" or (group == "states" and "initial" not in keys)
+        if group != "task" and _depth(tree, "lead") > steps:
+            raise ModelError(f"{place}: needs a later trial's column, so it cannot run live.")
+        copied = group == "states" and "initial" in keys and name in spec.states and spec.states[name].by
+        if copied and set(tree.names()) - {*spec.parameters, copied}:
+            raise ModelError(f"{place}: reads each copy's first trial, so it cannot run live.")
+
+
+def _outcomes(model: Model) -> set[str]:
+    """The columns that a trial's prediction can do without, since they only move later states."""
+    spec, inputs = model.spec, set(model.program.led)
+    for place, text in spec.expressions():
+        if place.endswith((".predictor", ".variance", ".shape", ".shift", ".mean", ".above", ".below")) and not place.startswith("task"):
+            inputs.update(parse(text).names(skip=("lag",)))
+    inputs |= {section.by for section in (*spec.states.values(), *spec.parameters.values())}  # type: ignore[attr-defined]
+    return set(model.columns) - inputs | set(spec.observations)
+
+
+class Window:
+    def __init__(
+        self, model: Model, theta: np.ndarray, levels: dict[str, list[str]], update: Update, drop_censored: bool
+    ) -> None:
+        _refuse_foresight(model)
+        self.model, self.theta, self.levels = model, theta, levels
+        self.update, self.drop_censored = update, drop_censored
+        self.design = design = self._design({})
+        program, layout, n = model.program, model.program.layout, len(design.state_labels)
+        # One array holds all that a trial changes: the window, then the state's moments.
+        size = layout.n_scalars + (NOW + 1) * layout.width
+        self.values = np.zeros(size + (n + 1) * n)
+        self.values[: layout.n_scalars] = design.engine.system.values[: layout.n_scalars]
+        self.kept = self.values.copy()
+        self.moments = self.values[size:].reshape(n + 1, n)
+        self.kept_moments = self.kept[size:].reshape(n + 1, n)
+        self.system = design.engine.system._replace(
+            values=self.values,
+            slots=np.zeros((NOW + 1, len(program.states)), np.int32),
+            restart=np.full(NOW + 1, -1, np.int32),
+            fresh=np.zeros((1, n), bool),
+            initial=np.zeros((1, 2 * n + 1, n)),
+        )
+        self.tape = design.engine.tape._replace(values=self.values, of_data=design.engine.operations_by_trial())
+        self.work = Engine(self.system, self.tape, False).work._replace(moments=self.moments)
+        self.inputs = [key for key in layout.leaves if key[0] in ("number", "label", "level")]
+        keys = [*self.inputs, ("real", ""), ("has_previous", ""), ("has_next", "")]
+        self._leaves = np.array([layout.leaves.get(key, 0) for key in keys])
+        self.row_names = [":".join(key) for key in keys]
+        self.outcomes = _outcomes(model)
+        self._row = np.zeros(len(keys))
+        for (kind, _), node in layout.leaves.items():
+            if kind == "imputed":
+                self.kept[node : size : layout.width] = math.nan
+        self._copies = np.array(
+            [(span.start, program.level_nodes.get(name, 0)) for name, span in zip(program.states, design.state_spans, strict=True)],
+            np.int64,
+        ).reshape(-1, 2)
+        needs = [(need, node) for need in program.needs if need.kind != "initial" for node in need.nodes]
+        needs.sort(key=lambda pair: pair[0].kind != "observed")
+        self.needs = [need for need, _ in needs]
+        self._needs = np.array([(node, n.condition, n.kind == "observed") for n, node in needs], np.int64).reshape(-1, 3)
+        self.memory = 1 + max((_depth(parse(text), "lag") for _, text in model.spec.expressions()), default=0)
+
+    def _design(self, trial: Mapping[str, Any]) -> Design:
+        """A design that begins with `trial`, and goes on to show every level."""
+        length = 1 + max(map(len, self.levels.values()), default=0)
+        columns: dict[str, Any] = {name: [trial.get(name, 0)] * length for name in self.model.columns}
+        for name, levels in self.levels.items():
+            first = trial.get(name)
+            columns[name] = [levels[0] if pd.isna(first) else first, *np.resize(levels, length - 1)]
+        if "trial" in columns:
+            columns["trial"] = columns["trial"][0] + np.arange(length)
+        design = Design(self.model, pd.DataFrame(columns), drop_censored=self.drop_censored, levels=self.levels, check=False)
+        design.engine.set_parameters(self.theta)
+        return design
+
+    def restart(self, states: list[str], trial: Mapping[str, Any]) -> None:
+        """Have these states start afresh on the trials tried from now on; none, to stop."""
+        system = self.system
+        system.restart[NOW], system.fresh[:] = 0 if states else -1, False
+        for name in states:
+            system.fresh[0, self.design.state_spans[self.model.program.states.index(name)]] = True
+        if states:
+            system.initial[0] = self._design(trial).engine.system.initial[0] * system.fresh
+
+    def load(self, row: list[float]) -> int:
+        """Put in a trial: its inputs, whether it is real, and twice whether it follows the last.
+
+        Returns the index of an unmet need, or -1.
+        """
+        self._row[:] = row
+        return slide(self.tape, self.kept, self.theta, self._leaves, self._row, self.system.slots, self._copies, self._needs)
+
+    def needs_level(self, column: str) -> bool:
+        """Whether the loaded trial uses a copy that this column picks."""
+        conditions = [(n.kind, self.read(n.condition)) for n in self.model.program.needs if column in n.by_columns]
+        return any(not math.isnan(value) if kind == "observed" else value != 0 for kind, value in conditions)
+
+    def filter(self) -> bool:
+        """Predict and update for the trial just loaded. False if the result is not finite."""
+        if self.update == "ep":
+            return math.isfinite(forward(self.system, self.work, NOW, NOW + 1, True))
+        forward_linearised(self.system, self.work, NOW, NOW + 1, self.update == "mode", self.update == "mode")
+        return bool(np.isfinite(self.moments).all())
+
+    def read(self, node: int) -> float:
+        return float(self.values[node + (NOW * self.system.width if node >= self.system.n_scalars else 0)])
+
+    def predictors(self, moments: np.ndarray) -> np.ndarray:
+        """Each observation's η, as (mean, variance), if the loaded trial's state has these moments."""
+        out = np.empty((NOW + 1, len(self.system.observations), 2))
+        predictor_moments(self.system, np.array([moments] * (NOW + 1)), self.work.scratch[0, 0], out)
+        return out[NOW]
