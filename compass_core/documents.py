@@ -1,12 +1,14 @@
 """YAML documents that users write, checked strictly, with errors that name the place."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, TypeVar
 
 import yaml
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from .errors import CompassError, did_you_mean
+
+_QUOTE = " Inside {...}, quote an expression that holds a comma."
 
 
 class Strict(BaseModel):
@@ -21,7 +23,7 @@ class Strict(BaseModel):
     def _known_keys(cls, data: Any) -> Any:
         for key in data if isinstance(data, Mapping) else ():
             if key not in cls.model_fields:
-                hint = did_you_mean(str(key), cls.model_fields)
+                hint = _QUOTE if ")" in str(key) else did_you_mean(str(key), cls.model_fields)
                 raise ValueError(
                     f"unknown key {key!r}.{hint or ' Valid keys: ' + ', '.join(cls.model_fields)}"
                 )
@@ -51,9 +53,7 @@ def parse_yaml(text: str | bytes, error: type[CompassError] = CompassError) -> d
         document = yaml.load(text, _Loader)
     except yaml.MarkedYAMLError as fault:
         line = f"line {fault.problem_mark.line + 1}: " if fault.problem_mark else ""
-        hint = (
-            " Inside {...}, quote an expression that holds a comma." if "flow" in str(fault) else ""
-        )
+        hint = _QUOTE if "flow" in str(fault) else ""
         raise error(f"{line}{fault.problem}.{hint}") from None
     except yaml.YAMLError as fault:
         raise error(f"not YAML text in UTF-8: {fault}") from None
@@ -62,12 +62,22 @@ def parse_yaml(text: str | bytes, error: type[CompassError] = CompassError) -> d
     return document
 
 
+def _keys(data: Any, location: tuple[int | str, ...], missing: bool) -> Iterator[str]:
+    """The parts of pydantic's location that the user typed, without its names for types."""
+    for depth, part in enumerate(location, 1):
+        if isinstance(part, int) or (isinstance(data, Mapping) and part in data):
+            data = data[part]
+            yield str(part)
+        elif missing and depth == len(location):
+            yield str(part)
+
+
 def validate(schema: type[Section], data: Any, error: type[CompassError] = CompassError) -> Section:
     try:
         return schema.model_validate(data)
     except ValidationError as faults:
         # A union reports once per alternative; the deepest report is the one that was meant.
         fault = max(faults.errors(), key=lambda fault: len(fault["loc"]))
-        place = ".".join(str(part) for part in fault["loc"] if "[" not in str(part))
+        place = ".".join(_keys(data, fault["loc"], fault["type"] == "missing"))
         message = fault["msg"].removeprefix("Value error, ")
         raise error(f"{place}: {message}" if place else message) from None

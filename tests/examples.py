@@ -22,7 +22,11 @@ EVERYTHING = {
         "bias": {"by": "cue"},
     },
     "states": {
-        "x": {"next": "a * x + c * z + gain * lead(u) + 0.1", "noise": "q", "initial": "stationary"},
+        "x": {
+            "next": "a * x + c * z + gain * lead(u) + 0.1",
+            "noise": "q",
+            "initial": "stationary",
+        },
         "z": {"next": "-0.3 * x + 0.5 * z", "noise": "q * exp(slope * u)", "initial": "stationary"},
         "w": {
             "by": "cue",

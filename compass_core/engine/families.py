@@ -19,6 +19,8 @@ PROBABILITY = 4  # a Bernoulli without a link, which only simulation draws
 # log Z, its first and second derivatives by μ, and its derivative by the variance or shape.
 Tilted = tuple[float, float, float, float]
 
+Shape = tuple[float, float, float]  # a gamma's a, with log(aᵃ / Γ(a)) and log a − ψ(a)
+
 _STRETCH = 0.08  # how fast quadrature nodes spread out with distance from their centre
 
 
@@ -71,39 +73,33 @@ def _bernoulli(sign: float, mean: float, variance: float) -> Tilted:
     return min(math.log(mass / total), 0.0), sign * slope, min(curvature, 0.0), 0.0
 
 
-@routine
-def _log_density(
-    family: int, side: float, shape: float, log_front: float, z: float
-) -> tuple[float, float, float]:
-    """A log density and two derivatives by η, at z = edge − η. A gamma's lacks its 1 / y."""
+@inlined
+def _log_density(family: int, side: float, shape: Shape, z: float) -> Tilted:
+    """As `tilted` at s = 0, for z = edge − η. A gamma's density lacks its factor 1 / y."""
     if family == BERNOULLI:
         odds = math.exp(-abs(z))
         against = (1.0 if side * z > 0 else odds) / (1 + odds)
-        return -max(side * z, 0.0) - math.log1p(odds), side * against, -odds / (1 + odds) ** 2
-    x = shape * math.exp(min(z, 600.0))
-    log_density = log_front + shape * z - x
+        return -max(side * z, 0.0) - math.log1p(odds), side * against, -odds / (1 + odds) ** 2, 0.0
+    a, log_front, front_slope = shape
+    x = a * math.exp(min(z, 600.0))
+    log_density = log_front + a * z - x
     if side == 0:
-        return log_density, x - shape, -x
-    log_tail = log_gamma_tail(shape, x, log_density, side > 0)
-    if side > 0 and x > 1e4 * (shape + 1):  # the ratio below would cancel
-        return log_tail, x - shape + 1, -x
+        return log_density, x - a, -x, front_slope + z + 1 - x / a
+    log_tail, by_shape = log_gamma_tail(a, x, log_density, front_slope + z, side > 0)
+    if side > 0 and x > 1e4 * (a + 1):  # the ratio below would cancel
+        return log_tail, x - a + 1, -x, by_shape + 1 - x / a
     slope = side * math.exp(log_density - log_tail)
-    return log_tail, slope, min(slope * (x - shape - slope), 0.0)
-
-
-@inlined
-def _gamma_front(shape: float) -> float:
-    return shape * math.log(shape) - math.lgamma(shape)
+    return log_tail, slope, min(slope * (x - a - slope), 0.0), by_shape - slope / a
 
 
 @routine
 def _mode(
-    family: int, side: float, shape: float, log_front: float, edge: float, variance: float
+    family: int, side: float, shape: Shape, edge: float, variance: float
 ) -> tuple[float, float, float]:
     """The mode of density × N(0, variance): its place, log height and SD. Safeguarded Newton."""
     x, low, high, radius = 0.0, -math.inf, math.inf, 2.0
     for _ in range(200):
-        log_density, slope, curvature = _log_density(family, side, shape, log_front, edge - x)
+        log_density, slope, curvature, _ = _log_density(family, side, shape, edge - x)
         narrowing = 1 / (1 - variance * curvature)
         step = (variance * slope - x) * narrowing
         if not step * step > 1e-2 * min(variance * narrowing, 1e-2):
@@ -117,38 +113,26 @@ def _mode(
 
 
 @routine
-def _integrate(family: int, side: float, shape: float, edge: float, variance: float) -> Tilted:
+def _integrate(family: int, side: float, a: float, edge: float, variance: float) -> Tilted:
     """Quadrature outward from the mode, in x = η − μ. The density turns at x = `edge`."""
-    log_front = _gamma_front(shape)
-    censored = family == GAMMA and side != 0
-    more, less = shape * (1 + 1e-5), shape * (1 - 1e-5)
-    front_more, front_less = (_gamma_front(more), _gamma_front(less)) if censored else (0.0, 0.0)
-    point = variance < 1e-18
-    spread = 1.0 if point else variance
-    mode, peak, sd = 0.0, 0.0, 1.0
-    if not point:
-        mode, peak, sd = _mode(family, side, shape, log_front, edge, variance)
-    sharpness = 0.7 if family == BERNOULLI else min(0.35, 0.7 / math.sqrt(shape))
+    shape = a, a * math.log(a) - math.lgamma(a), log_minus_digamma(a)
+    if variance < 1e-18:
+        return _log_density(family, side, shape, edge)
+    mode, peak, sd = _mode(family, side, shape, edge, variance)
+    sharpness = 0.7 if family == BERNOULLI else min(0.35, 0.7 / math.sqrt(a))
     step = min(sharpness, 0.7 * sd)
     # A step-like density needs its finest nodes at the edge, unless the mass lies far from there.
-    centre = edge if side != 0 and not point and sharpness < sd > abs(mode - edge) / 8 else mode
+    centre = edge if side != 0 and sharpness < sd > abs(mode - edge) / 8 else mode
     nearest = math.exp(_STRETCH * round(math.asinh((mode - centre) * _STRETCH / step) / _STRETCH))
     mass = first = second = slopes = cross = by_shape = 0.0
     for growth in (math.exp(_STRETCH), math.exp(-_STRETCH)):
         stretch = nearest if growth > 1 else nearest * growth
         for _ in range(2000):
             x = centre + 0.5 * step / _STRETCH * (stretch - 1 / stretch)
-            z, shape_slope = edge - x, 0.0
-            log_density, slope, curvature = _log_density(family, side, shape, log_front, z)
-            if censored:
-                shape_slope = (
-                    _log_density(family, side, more, front_more, z)[0]
-                    - _log_density(family, side, less, front_less, z)[0]
-                ) / (more - less)
-            if point:
-                return log_density, slope, curvature, shape_slope
-            weight = math.exp(log_density - 0.5 * x * x / spread - peak) * (stretch + 1 / stretch)
-            if not weight > 1e-12 * mass:
+            log_density, slope, _, shape_slope = _log_density(family, side, shape, edge - x)
+            weight = math.exp(log_density - 0.5 * x * x / variance - peak)
+            weight *= stretch + 1 / stretch
+            if not weight > 1e-11 * mass:
                 break
             mass += weight
             first += weight * (x - mode)
@@ -186,11 +170,7 @@ def tilted(
         return 0.0 if side > 0 and y <= 0 else math.nan, 0.0, 0.0, 0.0
     log_y = math.log(y)
     log_z, slope, curvature, by_shape = _integrate(family, side, dispersion, log_y - mean, variance)
-    if side == 0:
-        log_z -= log_y
-        by_shape = log_minus_digamma(dispersion) + log_y - mean
-        by_shape -= slope * (variance + 1 / dispersion)
-    return log_z, slope, curvature, by_shape
+    return log_z - (log_y if side == 0 else 0.0), slope, curvature, by_shape
 
 
 @inlined

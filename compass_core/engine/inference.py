@@ -16,7 +16,7 @@ from .tape import Tape
 # toolbox's rules, one Newton step from the predicted mean or steps until the mode.
 Update = Literal["ep", "one_step", "mode"]
 
-SITE_TOLERANCE = 1e-8  # in posterior SDs
+SITE_TOLERANCE = 1e-9  # in posterior SDs
 MAX_SWEEPS = 300
 
 
@@ -154,7 +154,7 @@ class Engine:
     def posterior(
         self, theta: np.ndarray, update: Update = "ep", censored_update: Update | None = None
     ) -> Posterior:
-        """Filter and smooth. EP's sites have seen the future, so the filter is a pass of its own."""
+        """Filter and smooth. EP's sites have seen the future, so the filter has its own pass."""
         self.set_parameters(theta)
         work = causal = self._new_pass(np.zeros(self.work.sites.shape))
         if update == "ep":
@@ -194,7 +194,7 @@ class Engine:
     def log_densities(
         self, theta: np.ndarray, eta: np.ndarray, expected: bool = False
     ) -> np.ndarray:
-        """log E p(y | η), or E log p(y | η), for η's (mean, variance). A lognormal's y is its log."""
+        """log E p(y | η), or E log p(y | η), given η's (mean, variance). A lognormal's y is logged."""
         self.set_parameters(theta)
         out = np.empty(eta.shape[:2])
         predictors.log_densities(self.system, np.ascontiguousarray(eta), expected, out)

@@ -229,15 +229,16 @@ def _backward(system: System, work: Pass, n: int, damping: float) -> tuple[float
                 continue
             undone = _undo_update(system, work, n, trial, j)
             slope, precision, _, mean, variance = undone
-            _score_loadings(system, work, n, trial, j, slope)
             if is_gaussian(family, side):
                 by_dispersion = 0.5 * (slope * slope - precision)
+                _score_loadings(system, work, n, trial, j, slope)
             else:
                 tau, nu = work.sites[trial, j, 0], work.sites[trial, j, 1]
                 mean, variance, kept = _cavity(tau, slope, mean, variance)
                 log_z, slope, curvature, by_dispersion = tilted(
                     family, side, y, dispersion, mean, variance
                 )
+                _score_loadings(system, work, n, trial, j, slope)
                 total += log_z - site_exponent(tau, nu, mean, variance, kept)
                 total, product = add_log(total, product, 1 / kept)
                 new_tau, new_nu = matching_site(mean, variance, slope, curvature)

@@ -24,29 +24,43 @@ def normal_tail(z: float) -> tuple[float, float, float]:
 
 
 @routine
-def log_gamma_tail(shape: float, x: float, log_front: float, upper: bool) -> float:
-    """The log of a regularised incomplete gamma function; `log_front` is log(xᵃ e⁻ˣ / Γ(a))."""
+def log_gamma_tail(
+    shape: float, x: float, log_front: float, front_slope: float, upper: bool
+) -> tuple[float, float]:
+    """The log of a regularised incomplete gamma function, and its derivative by the shape.
+
+    `log_front` is log(xᵃ e⁻ˣ / Γ(a)), and `front_slope` is its derivative by a.
+    """
     if x < shape + 1:  # the power series of the lower tail
-        term = total = 1 / shape
+        term = total = harmonic = 1 / shape
+        slope = -term * harmonic
         for i in range(1, 100_000):
-            term *= x / (shape + i)
+            inverse = 1 / (shape + i)
+            term *= x * inverse
+            harmonic += inverse
             total += term
-            if term < 1e-16 * total:
+            slope -= term * harmonic
+            if not term > 1e-14 * total:
                 break
+        slope /= total
     else:  # Legendre's continued fraction for the upper tail, by Lentz's method
         b = x + 1 - shape
-        c, d = 1e300, 1 / b
-        total = d
+        total = d = slope = d_slope = 1 / b  # each slope is that of a logarithm
+        over_c = c_slope = 0.0
         for i in range(1, 100_000):
             a = i * (shape - i)
             b += 2
-            d = 1 / (b + a * d)
-            c = b + a / c
+            c, next_d = b + a * over_c, 1 / (b + a * d)
+            d_slope, d = (1 - d * (i + a * d_slope)) * next_d, next_d
+            c_slope, over_c = (over_c * (i - a * c_slope) - 1) / c, 1 / c
             total *= c * d
-            if not abs(c * d - 1) > 1e-15:
+            slope += c_slope + d_slope
+            if not abs(c * d - 1) + abs(c_slope + d_slope) > 1e-13:
                 break
-    log_tail = log_front + math.log(total)
-    return math.log1p(-math.exp(log_tail)) if upper == (x < shape + 1) else log_tail
+    if upper != (x < shape + 1):
+        return log_front + math.log(total), front_slope + slope
+    other = math.exp(log_front) * total
+    return math.log1p(-other), (front_slope + slope) * other / (other - 1)
 
 
 @routine

@@ -1,6 +1,7 @@
 """An observation's mean and distribution, when its predictor η is Gaussian."""
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ..engine.predictors import log_masses
 from ..model.program import FAMILY_CODES
@@ -8,7 +9,7 @@ from .intervals import critical_value
 
 
 def log_probability(
-    family: str, side: object, y: object, dispersion: object, mean: object, variance: object
+    family: str, side: ArrayLike, y: ArrayLike, dispersion: ArrayLike, mean: ArrayLike, variance: ArrayLike
 ) -> np.ndarray:
     """log E p(y | η), or with `side` ±1 the log probability of lying above or below y.
 

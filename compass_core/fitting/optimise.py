@@ -123,7 +123,7 @@ def curvature(
     for i in range(surface.size):
         rows[i] = _row_of_curvature(surface, at, i, step, share, central)
         # A search that went far can end where a unit of u is very many standard errors.
-        if (excess := abs(rows[i, i]) / (1e3 if central else 1e6)) > 1:
+        if (excess := abs(rows[i, i]) / (1e3 if central else 1e5)) > 1:
             rows[i] = _row_of_curvature(surface, at, i, step / math.sqrt(excess), share, central)
     return 0.5 * (rows + rows.T)
 
@@ -160,7 +160,7 @@ def _leave_saddle(surface: Surface, at: Point, direction: np.ndarray) -> Point |
 def examine(surface: Surface, u: np.ndarray) -> tuple[Point, np.ndarray]:
     """A point with EP fully converged, and the information there."""
     point = Point(u, *surface(u))
-    return point, curvature(surface, point, 2e-5, 2e-3)
+    return point, curvature(surface, point, 1e-4, 2e-3)
 
 
 def maximise(surface: Surface, iterations: int = 1000, start: np.ndarray | None = None) -> Optimum:

@@ -262,7 +262,7 @@ class _Starter:
         for spread, node in loadings:
             if names := self.used_by([node]):
                 loading = math.sqrt(min(spread.total / variance, spread.drift / drift))
-                unsigned += list(filter(self.is_open, names)) if anchors else []
+                unsigned += list(filter(self.is_open, names))[:1] if anchors else []
                 self.aim(node, self.nodes[node].key[1], loading, loading)
         return unsigned
 

@@ -28,7 +28,7 @@ def _to_theta(
         if sign == 0:
             theta[index[i]], slope[i] = maps[i, _ORIGIN] + rate * u[i], rate
             continue
-        half = 0.5 * (maps[i, _Z0] + rate * u[i])
+        half = min(max(0.5 * (maps[i, _Z0] + rate * u[i]), -30.0), 30.0)  # θ stays finite
         root, by_u = maps[i, _ROOT] * math.sinh(half), 0.5 * rate * maps[i, _ROOT] * math.cosh(half)
         if width < math.inf:
             angle = root / math.sqrt(width)

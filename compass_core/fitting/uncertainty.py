@@ -64,7 +64,7 @@ def _refine(surface: Surface, point: Point, information: np.ndarray) -> tuple[Po
 def _invert_identified(information: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The covariance by u, leaving out directions without information; and who is free of them."""
     size = len(information)
-    informed = information.diagonal() > _FLAT
+    informed = information.diagonal() > 1e-3 * _FLAT
     covariance, identified = np.zeros((size, size)), informed.copy()
     if informed.any():
         block = np.ix_(informed, informed)
@@ -72,7 +72,7 @@ def _invert_identified(information: np.ndarray) -> tuple[np.ndarray, np.ndarray]
         firm = values > _DEPENDENT
         covariance[block] = invert(values[firm], vectors[:, firm], 0.0)
         exposure = (vectors[:, ~firm] ** 2).sum(axis=1) * information.diagonal()[informed]
-        identified[informed] = exposure < 1e-5
+        identified[informed] = exposure < 1e-3
     # A parameter that runs off along a plateau takes those that are tied to it along.
     variances = covariance.diagonal()
     adrift = variances * _FLAT > 1

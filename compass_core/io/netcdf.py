@@ -128,6 +128,7 @@ def to_dataset(fit: Fit) -> xr.Dataset:
         "status": ("parameter", _labels(estimate.status)),
         "log_likelihood": ((), fit.log_likelihood),
         "trace": ("iteration", fit.trace),
+        "start_log_likelihood": ("start", fit.start_log_likelihoods),
     }
     trials = (
         numbers(fit.table, "trial").astype(np.int64)
@@ -169,14 +170,13 @@ def to_dataset(fit: Fit) -> xr.Dataset:
         "converged": int(fit.converged),
         "flags": "\n".join(fit.flags),
         "settings": json.dumps(fit.settings._asdict(), default=int),
-        "start_log_likelihoods": fit.start_log_likelihoods,
         "versions": package_versions(),
     }
     return xr.Dataset(variables, coordinates, attributes)
 
 
 def write_dataset(dataset: xr.Dataset, path: str | os.PathLike[str]) -> None:
-    with atomic_path(path) as temporary:
+    with atomic_path(os.fspath(path)) as temporary:
         dataset.to_netcdf(temporary, engine="netcdf4")
 
 
@@ -208,7 +208,7 @@ def stored_table(dataset: xr.Dataset) -> pd.DataFrame:
             )
     return pd.DataFrame(
         {
-            name: values if values.dtype.kind in "fi" else np.where(values == "", None, values)
+            name: values if values.dtype.kind in "fi" else pd.Series(values).mask(values == "")
             for name, values in columns.items()
         }
     )
@@ -227,8 +227,8 @@ def from_dataset(dataset: xr.Dataset) -> Fit:
     )
     theta = dataset["estimate"].values.astype(float)
     trace, reached = (
-        np.atleast_1d(values) - design.log_jacobian
-        for values in (dataset["trace"].values, attributes["start_log_likelihoods"])
+        values - design.log_jacobian
+        for values in (dataset["trace"].values, dataset["start_log_likelihood"].values)
     )
     if "parameter_cov" in dataset:
         make, covariance = Fit, dataset["parameter_cov"].values

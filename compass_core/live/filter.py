@@ -71,17 +71,32 @@ class LiveFilter:
 
             fit = load_fit(fit)
         design = fit.design
-        self._set_up(Window(fit.model, fit.theta.copy(), design.levels, fit.settings.update, design.drop_censored))
+        self._set_up(
+            Window(
+                fit.model,
+                fit.theta.copy(),
+                design.levels,
+                fit.settings.update,
+                design.drop_censored,
+            )
+        )
 
     def _set_up(self, window: Window) -> None:
         self._window, self.model, self.labels = window, window.model, window.design.state_labels
         self.n_trials = 0
         spec = self.model.spec
-        self._dividers = ["subject", "visit", *sorted({s.restart for s in spec.states.values() if s.restart})]
+        self._dividers = [
+            "subject",
+            "visit",
+            *sorted({s.restart for s in spec.states.values() if s.restart}),
+        ]
         self._place: list[Any] = []  # the dividers' values on the last trial
         self._number: int | None = None
         self._recent: deque[list[float]] = deque(maxlen=window.memory)
-        self._levels = {column: {level: i for i, level in enumerate(own)} for column, own in window.levels.items()}
+        self._levels = {
+            column: {level: i for i, level in enumerate(own)}
+            for column, own in window.levels.items()
+        }
         self._restricted = [
             (name, section.family == "bernoulli", self.model.program.nodes[name].recorded)
             for name, section in spec.observations.items()
@@ -133,9 +148,13 @@ class LiveFilter:
         trial = {**({} if trial is None else trial), **columns}
         self._try(trial)
         nodes = self.model.program.nodes.values()
-        dispersion, shift = np.array([[[window.read(n.dispersion), window.read(n.shift)] for n in nodes]]).transpose(2, 0, 1)
+        dispersion, shift = np.array(
+            [[[window.read(n.dispersion), window.read(n.shift)] for n in nodes]]
+        ).transpose(2, 0, 1)
         families = [self.model.spec.observations[name].family for name in names]
-        values = expected_values(families, window.predictors(window.moments)[None], dispersion, shift)[:, 0].T
+        values = expected_values(
+            families, window.predictors(window.moments)[None], dispersion, shift
+        )[:, 0].T
         return {
             name: Prediction(*own.tolist())
             for name, own in zip(names, values, strict=True)
@@ -143,7 +162,11 @@ class LiveFilter:
         }
 
     def sample(
-        self, trial: Trial | None = None, /, seed: int | np.random.Generator | None = None, **columns: Any
+        self,
+        trial: Trial | None = None,
+        /,
+        seed: int | np.random.Generator | None = None,
+        **columns: Any,
     ) -> dict[str, float]:
         """Draw the next trial's observations under these inputs. Nothing advances.
 
@@ -154,13 +177,19 @@ class LiveFilter:
         self._try(trial)
         exact = np.zeros_like(window.moments)
         if self.labels:
-            exact[-1] = rng.multivariate_normal(window.moments[-1], window.moments[:-1], method="eigh")
+            exact[-1] = rng.multivariate_normal(
+                window.moments[-1], window.moments[:-1], method="eigh"
+            )
         for j, (name, nodes) in enumerate(self.model.program.nodes.items()):
             if _is_blank(trial.get(name)):
                 family = FAMILY_CODES[self.model.spec.observations[name].family]
-                value = draw_one(family, window.predictors(exact)[j, 0], window.read(nodes.dispersion), rng)
+                value = draw_one(
+                    family, window.predictors(exact)[j, 0], window.read(nodes.dispersion), rng
+                )
                 if math.isnan(value):
-                    raise DataError(f"cannot draw {name!r}: a column that its predictor needs is blank.")
+                    raise DataError(
+                        f"cannot draw {name!r}: a column that its predictor needs is blank."
+                    )
                 self._try(trial | {name: value + window.read(nodes.shift)})
                 trial[name] = drawn[name] = window.read(nodes.recorded)
                 self._try(trial)
@@ -192,15 +221,26 @@ class LiveFilter:
         row = []
         for kind, name in self._window.inputs:
             if name not in trial:
-                raise self._fault(name, f"not given. Pass None for a blank.{did_you_mean(name, trial)}")
+                raise self._fault(
+                    name, f"not given. Pass None for a blank.{did_you_mean(name, trial)}"
+                )
             value = trial[name]
             if kind == "number" and type(value) is float:
                 number = value
             elif _is_blank(value):
-                number = math.nan if kind != "level" else self._recent[-1][len(row)] if self._recent else 0.0
+                number = (
+                    math.nan
+                    if kind != "level"
+                    else self._recent[-1][len(row)]
+                    if self._recent
+                    else 0.0
+                )
             elif kind == "level":
                 if (number := self._levels[name].get(label(value))) is None:
-                    raise self._fault(name, f"{value!r} is not among the fitted levels {', '.join(self._levels[name])}.")
+                    raise self._fault(
+                        name,
+                        f"{value!r} is not among the fitted levels {', '.join(self._levels[name])}.",
+                    )
             elif (number := label_code(value) if kind == "label" else as_number(value)) is None:
                 raise self._fault(name, f"{value!r} is not a number.")
             row.append(number)
@@ -222,9 +262,13 @@ class LiveFilter:
             if _is_blank(trial[column]) and window.needs_level(column):
                 raise self._fault(column, "blank, but the model needs its level.")
         if not window.filter():
-            raise DataError(f"trial {self.n_trials + 1}: the model gives these values no finite likelihood.")
+            raise DataError(
+                f"trial {self.n_trials + 1}: the model gives these values no finite likelihood."
+            )
 
-    def _take_after_break(self, row: list[float], trial: Trial, complete: bool) -> list[list[float]]:
+    def _take_after_break(
+        self, row: list[float], trial: Trial, complete: bool
+    ) -> list[list[float]]:
         """As `_take`, for any trial: after skipped ones, or where states restart.
 
         Returns the trials that it inserted, which it has kept.
@@ -249,7 +293,10 @@ class LiveFilter:
                 raise self._fault("trial", f"trial {number} cannot follow trial {self._number}.")
         lead_in = new_series and self.model.spec.initial_at == "before"
         levels = row if lead_in or not self._recent else self._recent[-1]
-        blank = [value if kind == "level" else 0.0 for (kind, _), value in zip(window.inputs, levels, strict=False)]
+        blank = [
+            value if kind == "level" else 0.0
+            for (kind, _), value in zip(window.inputs, levels, strict=False)
+        ]
         inserted = [[*blank, 0.0, 0.0, 0.0]] if lead_in else [[*blank, 0.0, 1.0, 1.0]] * skipped
         try:
             window.restart(fresh if lead_in else [], trial)
@@ -262,7 +309,9 @@ class LiveFilter:
         finally:
             window.restart([], trial)
         if not np.isfinite(window.moments).all():
-            raise DataError(f"trial {self.n_trials + 1}: the state needs a value that is blank or not finite.")
+            raise DataError(
+                f"trial {self.n_trials + 1}: the state needs a value that is blank or not finite."
+            )
         return inserted
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -272,7 +321,9 @@ class LiveFilter:
             "format_version": FORMAT_VERSION,
             "model_name": self.model.name,
             "model": self.model.text,
-            "estimates": dict(zip(window.design.parameters.labels, window.theta.tolist(), strict=True)),
+            "estimates": dict(
+                zip(window.design.parameters.labels, window.theta.tolist(), strict=True)
+            ),
             "levels": window.levels,
             "update": window.update,
             "drop_censored": window.drop_censored,
@@ -282,8 +333,10 @@ class LiveFilter:
             "place": self._place,
             "number": self._number,
         }
-        with atomic_path(path) as temporary:
-            temporary.write_text(json.dumps(saved, default=lambda value: value.item()), encoding="utf-8")
+        with atomic_path(os.fspath(path)) as temporary:
+            temporary.write_text(
+                json.dumps(saved, default=lambda value: value.item()), encoding="utf-8"
+            )
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
@@ -293,15 +346,24 @@ class LiveFilter:
             model = model_from_text(saved["model"], saved["model_name"])
             theta = np.array(list(saved["estimates"].values()), float)
         except (ValueError, KeyError, TypeError):
-            raise DataError(f"{path}: not a saved live filter. Open a fit with LiveFilter(path).") from None
+            raise DataError(
+                f"{path}: not a saved live filter. Open a fit with LiveFilter(path)."
+            ) from None
         if saved["format_version"] > FORMAT_VERSION:
             raise DataError(f"{path}: written by a newer compass-core. Upgrade to read it.")
-        live, window = cls.__new__(cls), Window(model, theta, saved["levels"], saved["update"], saved["drop_censored"])
+        live, window = (
+            cls.__new__(cls),
+            Window(model, theta, saved["levels"], saved["update"], saved["drop_censored"]),
+        )
         live._set_up(window)
         for trial in saved["recent"]:
             live._recent.append([trial[key] for key in window.row_names])
             window.load(live._recent[-1])
             window.kept[:] = window.values
         window.kept_moments[:] = np.reshape(saved["moments"], window.moments.shape)
-        live.n_trials, live._place, live._number = saved["n_trials"], saved["place"], saved["number"]
+        live.n_trials, live._place, live._number = (
+            saved["n_trials"],
+            saved["place"],
+            saved["number"],
+        )
         return live

@@ -28,7 +28,9 @@ def _refuse_foresight(model: Model) -> None:
         steps = group == "shared_noise" or (group == "states" and "initial" not in keys)
         if group != "task" and _depth(tree, "lead") > steps:
             raise ModelError(f"{place}: needs a later trial's column, so it cannot run live.")
-        copied = group == "states" and "initial" in keys and name in spec.states and spec.states[name].by
+        copied = (
+            group == "states" and "initial" in keys and name in spec.states and spec.states[name].by
+        )
         if copied and set(tree.names()) - {*spec.parameters, copied}:
             raise ModelError(f"{place}: reads each copy's first trial, so it cannot run live.")
 
@@ -37,7 +39,9 @@ def _outcomes(model: Model) -> set[str]:
     """The columns that a trial's prediction can do without, since they only move later states."""
     spec, inputs = model.spec, set(model.program.led)
     for place, text in spec.expressions():
-        if place.endswith((".predictor", ".variance", ".shape", ".shift", ".mean", ".above", ".below")) and not place.startswith("task"):
+        if place.endswith(
+            (".predictor", ".variance", ".shape", ".shift", ".mean", ".above", ".below")
+        ) and not place.startswith("task"):
             inputs.update(parse(text).names(skip=("lag",)))
     inputs |= {section.by for section in (*spec.states.values(), *spec.parameters.values())}  # type: ignore[attr-defined]
     return set(model.columns) - inputs | set(spec.observations)
@@ -45,7 +49,12 @@ def _outcomes(model: Model) -> set[str]:
 
 class Window:
     def __init__(
-        self, model: Model, theta: np.ndarray, levels: dict[str, list[str]], update: Update, drop_censored: bool
+        self,
+        model: Model,
+        theta: np.ndarray,
+        levels: dict[str, list[str]],
+        update: Update,
+        drop_censored: bool,
     ) -> None:
         _refuse_foresight(model)
         self.model, self.theta, self.levels = model, theta, levels
@@ -66,7 +75,9 @@ class Window:
             fresh=np.zeros((1, n), bool),
             initial=np.zeros((1, 2 * n + 1, n)),
         )
-        self.tape = design.engine.tape._replace(values=self.values, of_data=design.engine.operations_by_trial())
+        self.tape = design.engine.tape._replace(
+            values=self.values, of_data=design.engine.operations_by_trial()
+        )
         self.work = Engine(self.system, self.tape, False).work._replace(moments=self.moments)
         self.inputs = [key for key in layout.leaves if key[0] in ("number", "label", "level")]
         keys = [*self.inputs, ("real", ""), ("has_previous", ""), ("has_next", "")]
@@ -78,25 +89,42 @@ class Window:
             if kind == "imputed":
                 self.kept[node : size : layout.width] = math.nan
         self._copies = np.array(
-            [(span.start, program.level_nodes.get(name, 0)) for name, span in zip(program.states, design.state_spans, strict=True)],
+            [
+                (span.start, program.level_nodes.get(name, 0))
+                for name, span in zip(program.states, design.state_spans, strict=True)
+            ],
             np.int64,
         ).reshape(-1, 2)
-        needs = [(need, node) for need in program.needs if need.kind != "initial" for node in need.nodes]
+        needs = [
+            (need, node) for need in program.needs if need.kind != "initial" for node in need.nodes
+        ]
         needs.sort(key=lambda pair: pair[0].kind != "observed")
         self.needs = [need for need, _ in needs]
-        self._needs = np.array([(node, n.condition, n.kind == "observed") for n, node in needs], np.int64).reshape(-1, 3)
-        self.memory = 1 + max((_depth(parse(text), "lag") for _, text in model.spec.expressions()), default=0)
+        self._needs = np.array(
+            [(node, n.condition, n.kind == "observed") for n, node in needs], np.int64
+        ).reshape(-1, 3)
+        self.memory = 1 + max(
+            (_depth(parse(text), "lag") for _, text in model.spec.expressions()), default=0
+        )
 
     def _design(self, trial: Mapping[str, Any]) -> Design:
         """A design that begins with `trial`, and goes on to show every level."""
         length = 1 + max(map(len, self.levels.values()), default=0)
-        columns: dict[str, Any] = {name: [trial.get(name, 0)] * length for name in self.model.columns}
+        columns: dict[str, Any] = {
+            name: [trial.get(name, 0)] * length for name in self.model.columns
+        }
         for name, levels in self.levels.items():
             first = trial.get(name)
             columns[name] = [levels[0] if pd.isna(first) else first, *np.resize(levels, length - 1)]
         if "trial" in columns:
             columns["trial"] = columns["trial"][0] + np.arange(length)
-        design = Design(self.model, pd.DataFrame(columns), drop_censored=self.drop_censored, levels=self.levels, check=False)
+        design = Design(
+            self.model,
+            pd.DataFrame(columns),
+            drop_censored=self.drop_censored,
+            levels=self.levels,
+            check=False,
+        )
         design.engine.set_parameters(self.theta)
         return design
 
@@ -115,25 +143,47 @@ class Window:
         Returns the index of an unmet need, or -1.
         """
         self._row[:] = row
-        return slide(self.tape, self.kept, self.theta, self._leaves, self._row, self.system.slots, self._copies, self._needs)
+        return slide(
+            self.tape,
+            self.kept,
+            self.theta,
+            self._leaves,
+            self._row,
+            self.system.slots,
+            self._copies,
+            self._needs,
+        )
 
     def needs_level(self, column: str) -> bool:
         """Whether the loaded trial uses a copy that this column picks."""
-        conditions = [(n.kind, self.read(n.condition)) for n in self.model.program.needs if column in n.by_columns]
-        return any(not math.isnan(value) if kind == "observed" else value != 0 for kind, value in conditions)
+        conditions = [
+            (n.kind, self.read(n.condition))
+            for n in self.model.program.needs
+            if column in n.by_columns
+        ]
+        return any(
+            not math.isnan(value) if kind == "observed" else value != 0
+            for kind, value in conditions
+        )
 
     def filter(self) -> bool:
         """Predict and update for the trial just loaded. False if the result is not finite."""
         if self.update == "ep":
             return math.isfinite(forward(self.system, self.work, NOW, NOW + 1, True))
-        forward_linearised(self.system, self.work, NOW, NOW + 1, self.update == "mode", self.update == "mode")
+        forward_linearised(
+            self.system, self.work, NOW, NOW + 1, self.update == "mode", self.update == "mode"
+        )
         return bool(np.isfinite(self.moments).all())
 
     def read(self, node: int) -> float:
-        return float(self.values[node + (NOW * self.system.width if node >= self.system.n_scalars else 0)])
+        return float(
+            self.values[node + (NOW * self.system.width if node >= self.system.n_scalars else 0)]
+        )
 
     def predictors(self, moments: np.ndarray) -> np.ndarray:
         """Each observation's η, as (mean, variance), if the loaded trial's state has these moments."""
         out = np.empty((NOW + 1, len(self.system.observations), 2))
-        predictor_moments(self.system, np.array([moments] * (NOW + 1)), self.work.scratch[0, 0], out)
+        predictor_moments(
+            self.system, np.array([moments] * (NOW + 1)), self.work.scratch[0, 0], out
+        )
         return out[NOW]

@@ -78,7 +78,7 @@ def _needed(design: "Design", need: Need) -> np.ndarray:
     else:  # no step follows a series' last trial, unless some state is carried on
         following = system.restart[1:]
         needed[:-1] = (condition[:-1] != 0) & (
-            (following < 0) | ~system.fresh.all(axis=1)[following]
+            (following < 0) | ~system.fresh[following].all(axis=1)
         )
     return needed
 

@@ -53,7 +53,7 @@ def number(value: float) -> Tree:
 def parse(text: str) -> Tree:
     # Names and literals are set aside first, so that `lambda` or `key_resp.rt` can be a name.
     atoms: list[Tree] = []
-    tokens = []
+    tokens: list[str] = []
     for match in _TOKEN.finditer(text):
         token, kind = match.group(), match.lastgroup
         if len(tokens) == MAX_TOKENS:

@@ -116,7 +116,8 @@ class Program:
         self.starts = [(kind, index[a], index[b], at[node]) for kind, a, b, node in starts]
         self.has_stationary = any(state.initial == "stationary" for state in spec.states.values())
         self.nodes: dict[str, ObservationNodes] = {}
-        observations, loadings = [], []
+        observations = []
+        loadings: list[tuple[int, int]] = []
         for name in self.observed:
             family, nodes, side, form = rows[name]
             self.nodes[name] = placed = ObservationNodes(*(at[node] for node in nodes))
@@ -293,7 +294,8 @@ class Program:
     def _censoring(self, name: str, section: Observation, raw: int) -> tuple[int, int, list[int]]:
         """The side on which a trial is censored, its cell or else its threshold, and the thresholds."""
         words, graph, place = self._words, self._graph, f"observations.{name}.censor"
-        side, cell, thresholds = graph.zero, raw, []
+        side, cell = graph.zero, raw
+        thresholds: list[int] = []
         if (censor := section.censor) is None:
             return side, cell, thresholds
         for sign, text in ((1, censor.above), (-1, censor.below)):

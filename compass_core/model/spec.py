@@ -65,10 +65,10 @@ class Prior(Strict):
     mean: FiniteFloat | None = None
     sd: Positive | None = None
     # Below 1 these densities are infinite on a bound, where the posterior mode would then lie.
-    shape: FiniteFloat | None = Field(None, ge=1)
+    shape: FiniteFloat | None = Field(default=None, ge=1)
     rate: Positive | None = None
-    a: FiniteFloat | None = Field(None, ge=1)
-    b: FiniteFloat | None = Field(None, ge=1)
+    a: FiniteFloat | None = Field(default=None, ge=1)
+    b: FiniteFloat | None = Field(default=None, ge=1)
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
@@ -165,7 +165,7 @@ class TaskColumn(Strict):
     value: Expression | None = None
     mean: Expression | None = None
     variance: Expression | None = None
-    levels: list[int | float | str] | None = Field(None, min_length=1)
+    levels: list[int | float | str] | None = Field(default=None, min_length=1)
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:

@@ -39,7 +39,10 @@ def test_far_tails_are_taken_in_logs():
 
 def test_the_two_outcomes_of_a_choice_have_probabilities_that_sum_to_one():
     rng = np.random.default_rng(0)
-    mean, variance = rng.normal(size=2000) * 10 ** rng.uniform(-2, 3, 2000), 10 ** rng.uniform(-20, 7, 2000)
+    mean, variance = (
+        rng.normal(size=2000) * 10 ** rng.uniform(-2, 3, 2000),
+        10 ** rng.uniform(-20, 7, 2000),
+    )
     logs = np.array([log_probability("bernoulli", 0, y, 0, mean, variance) for y in (0, 1)])
     assert (logs <= 0).all()
     np.testing.assert_allclose(np.exp(logs).sum(axis=0), 1, atol=1e-7)

@@ -17,7 +17,11 @@ MODEL = {
             "noise": "0.1 + 0.05 * u ** 2",
             "initial": {"mean": 0.3, "variance": 2},
         },
-        "b": {"next": "-0.2 * a + 0.6 * b - 0.1", "noise": 0.2, "initial": {"mean": -1, "variance": 0.5}},
+        "b": {
+            "next": "-0.2 * a + 0.6 * b - 0.1",
+            "noise": 0.2,
+            "initial": {"mean": -1, "variance": 0.5},
+        },
     },
     "shared_noise": [{"states": ["a", "b"], "variance": 0.04}],
     "observations": {
@@ -51,7 +55,9 @@ def dense(table, arrays, mean=(0.3, -1), cov=((2, 0), (0, 0.5)), upto=TRIALS):
     y[upto:] = np.nan
     variances = np.diagonal(arrays["obs_cov"], axis1=1, axis2=2).ravel()
     prior = joint_gaussian(mean, cov, *steps)
-    log_likelihood, mean, cov = condition(*prior, block_diag(*arrays["design"]), y.ravel(), variances)
+    log_likelihood, mean, cov = condition(
+        *prior, block_diag(*arrays["design"]), y.ravel(), variances
+    )
     return log_likelihood, mean.reshape(-1, 2), cov.reshape(TRIALS, 2, TRIALS, 2)
 
 
@@ -100,7 +106,10 @@ def test_stationary_start_is_joint_with_inputs_at_zero(case):
 
 
 def test_one_state_restarts_while_the_other_carries_on(case):
-    table, arrays = case[0].assign(block=np.arange(TRIALS) // 14), {k: v.copy() for k, v in case[1].items()}
+    table, arrays = (
+        case[0].assign(block=np.arange(TRIALS) // 14),
+        {k: v.copy() for k, v in case[1].items()},
+    )
     arrays["transition"][13, 1], arrays["state_intercept"][13, 1] = 0, -1
     arrays["state_cov"][13, 1], arrays["state_cov"][13, 0, 1] = (0, 0.5), 0
     model = cc.load_model(MODEL).update({"states": {"b": {"restart": "block"}}})
@@ -109,7 +118,9 @@ def test_one_state_restarts_while_the_other_carries_on(case):
 
 def test_path_draws_have_the_joint_posterior(case):
     fit = cc.fit(MODEL, case[0])
-    paths = fit.design.engine.draw_paths(fit.theta, 3000, np.random.default_rng(0)).reshape(3000, -1)
+    paths = fit.design.engine.draw_paths(fit.theta, 3000, np.random.default_rng(0)).reshape(
+        3000, -1
+    )
     _, mean, cov = dense(*case)
     cov = cov.reshape(2 * TRIALS, -1)
     sd = np.sqrt(cov.diagonal())

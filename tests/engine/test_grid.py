@@ -19,7 +19,8 @@ CASES += [(["bernoulli"], None), (["gamma", "bernoulli"], "above"), (list(FAMILI
 @pytest.mark.parametrize(("families", "censor"), CASES)
 def test_posterior_and_likelihood(families, censor):
     observations = {
-        family: {"family": family, "predictor": "0.3 + 0.8 * x", **FAMILIES[family]} for family in families
+        family: {"family": family, "predictor": "0.3 + 0.8 * x", **FAMILIES[family]}
+        for family in families
     }
     state = {"next": "0.9 * x", "noise": 0.1, "initial": {"mean": 0, "variance": 0.5}}
     model = {"states": {"x": state}, "observations": observations}
@@ -33,11 +34,16 @@ def test_posterior_and_likelihood(families, censor):
     logs = np.zeros((len(table), len(grid)))
     for family in families:
         settings = FAMILIES[family]
-        dispersion, shift = settings.get("variance", settings.get("shape")), settings.get("shift", 0)
+        dispersion, shift = (
+            settings.get("variance", settings.get("shape")),
+            settings.get("shift", 0),
+        )
         for k, y in table[family].dropna().items():
             side = {"above": int(y >= limit), "below": -int(y <= limit), None: 0}[censor]
             side *= family == families[0]
-            logs[k] += log_density(family, limit if side else y, 0.3 + 0.8 * grid, dispersion, side, shift)
+            logs[k] += log_density(
+                family, limit if side else y, 0.3 + 0.8 * grid, dispersion, side, shift
+            )
     log_likelihood, filtered, smoothed = on_grid(grid, np.exp(logs), 0.9, 0.1, 0.5)
 
     fit = cc.fit(model, table)

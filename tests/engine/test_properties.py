@@ -34,7 +34,13 @@ def test_a_bernoulli_log_likelihood_is_never_positive():
     rng = np.random.default_rng(0)
     state = {"next": "x", "noise": "drift", "initial": {"mean": 0, "variance": "drift"}}
     choice = {"family": "bernoulli", "predictor": "c0 + x"}
-    model = cc.load_model({"parameters": {"drift": {}, "c0": {}}, "states": {"x": state}, "observations": {"y": choice}})
+    model = cc.load_model(
+        {
+            "parameters": {"drift": {}, "c0": {}},
+            "states": {"x": state},
+            "observations": {"y": choice},
+        }
+    )
     for _ in range(60):
         table = pd.DataFrame({"y": rng.random(rng.integers(1, 60)) < rng.choice([0, 0.5, 1])})
         fit = cc.fit(model.fix(drift=10 ** rng.uniform(-8, 3), c0=rng.normal() * 20), table)
@@ -51,7 +57,9 @@ def test_rt_units_change_nothing_but_the_scale(family, seed):
             rt |= {"variance": None, "shape": "shape", "shift": "shift"}
             changes["parameters"] = {"rt_variance": None, "shape": {}, "shift": {}}
         table = learner(seed)
-        return cc.fit(cc.load_model("learning").update(changes), table.assign(rt=table["rt"] * unit))
+        return cc.fit(
+            cc.load_model("learning").update(changes), table.assign(rt=table["rt"] * unit)
+        )
 
     seconds, milliseconds = fitted(1), fitted(1000)
     factors = {"b0": 1e3, "b1": 1e3, "rt_variance": 1e6} if family == "normal" else {"shift": 1e3}
@@ -59,7 +67,9 @@ def test_rt_units_change_nothing_but_the_scale(family, seed):
     expected = seconds.estimates * factor
     expected["b0"] += 0 if family == "normal" else np.log(1000)
     exact = (seconds.censored[:, 0] == 0).sum()
-    assert milliseconds.log_likelihood == pytest.approx(seconds.log_likelihood - exact * np.log(1000), abs=1e-6)
+    assert milliseconds.log_likelihood == pytest.approx(
+        seconds.log_likelihood - exact * np.log(1000), abs=1e-6
+    )
     np.testing.assert_allclose(milliseconds.estimates, expected, rtol=1e-4, atol=1e-6)
     np.testing.assert_allclose(milliseconds.std_errors, seconds.std_errors * factor, rtol=1e-3)
     np.testing.assert_allclose(milliseconds.states(), seconds.states(), atol=1e-4)

@@ -77,7 +77,13 @@ def test_one_step_rule_is_the_toolboxs(shared, name):
 def test_the_macaque_fit_is_the_exact_maximum(shared):
     fit = cc.fit("learning", published.macaque(shared / "data" / "compass"))
     exact = {"drift": 0.366, "b0": -1.689, "b1": 0.0344, "rt_variance": 0.0476, "c0": -0.722}
-    errors = {"drift": 1.10 * 0.366, "b0": 0.070, "b1": 0.0209, "rt_variance": 0.230 * 0.0476, "c0": 1.71}
+    errors = {
+        "drift": 1.10 * 0.366,
+        "b0": 0.070,
+        "b1": 0.0209,
+        "rt_variance": 0.230 * 0.0476,
+        "c0": 1.71,
+    }
     assert fit.log_likelihood == pytest.approx(46.496, abs=0.05)
     for name, value in exact.items():
         assert fit.estimates[name] == pytest.approx(value, abs=0.1 * errors[name])

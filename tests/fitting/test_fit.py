@@ -29,7 +29,10 @@ def covariate():
     ],
 )
 def test_a_model_without_states_is_a_glm(covariate, family, settings, peer):
-    model, truth = regression(family, **settings), {"a": -2, "b": 0.04} | {"v": 3} if settings else {"a": -2, "b": 0.04}
+    model, truth = (
+        regression(family, **settings),
+        {"a": -2, "b": 0.04} | {"v": 3} if settings else {"a": -2, "b": 0.04},
+    )
     table = cc.simulate(model, covariate, truth, seed=1)
     fit, glm = cc.fit(model, table), sm.GLM(table["y"], sm.add_constant(table["u"]), peer)
     variance = fit.estimates.get("v", 1.0)
@@ -41,10 +44,15 @@ def test_a_model_without_states_is_a_glm(covariate, family, settings, peer):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_local_level_matches_statsmodels(seed):
-    table = cc.simulate(LOCAL_LEVEL, parameters={"drift": 0.03, "variance": 0.09}, trials=200, seed=seed)
+    table = cc.simulate(
+        LOCAL_LEVEL, parameters={"drift": 0.03, "variance": 0.09}, trials=200, seed=seed
+    )
     peer = sm.tsa.UnobservedComponents(table["y"], "llevel", loglikelihood_burn=0)
     peer.ssm.initialize_known(np.zeros(1), 10 * np.eye(1))
-    theirs, fit = peer.fit(disp=0, cov_type="approx", pgtol=1e-10, factr=10), cc.fit(LOCAL_LEVEL, table)
+    theirs, fit = (
+        peer.fit(disp=0, cov_type="approx", pgtol=1e-10, factr=10),
+        cc.fit(LOCAL_LEVEL, table),
+    )
     assert fit.log_likelihood == pytest.approx(theirs.llf, abs=1e-6)
     np.testing.assert_allclose(fit.estimates[::-1], theirs.params, rtol=1e-3)
     np.testing.assert_allclose(fit.std_errors[::-1], theirs.bse, rtol=2e-3)
@@ -86,10 +94,14 @@ def test_censored_regression_matches_a_direct_maximisation(covariate):
     assert dropped.log_likelihood == pytest.approx(cc.fit(model, table[~past]).log_likelihood)
 
 
-@pytest.mark.parametrize(("family", "settings"), [("lognormal", {"variance": "v"}), ("gamma", {"shape": "v"})])
+@pytest.mark.parametrize(
+    ("family", "settings"), [("lognormal", {"variance": "v"}), ("gamma", {"shape": "v"})]
+)
 @pytest.mark.parametrize("censor", [{"above": 1.3}, {"below": 0.7}])
 def test_imputation_agrees_with_the_likelihood(covariate, family, settings, censor):
-    model = cc.load_model(regression(family, **settings)).update({"observations": {"y": {"censor": censor}}})
+    model = cc.load_model(regression(family, **settings)).update(
+        {"observations": {"y": {"censor": censor}}}
+    )
     table = cc.simulate(model, covariate, {"a": -2, "b": 0.04, "v": 2}, seed=3)
     exact, imputed = cc.fit(model, table), cc.fit(model, table, censoring="impute", iterations=100)
     assert ((imputed.estimates - exact.estimates).abs() / exact.std_errors).max() < 0.4
@@ -98,16 +110,22 @@ def test_imputation_agrees_with_the_likelihood(covariate, family, settings, cens
 
 
 def test_plain_em_climbs_steadily_to_the_same_maximum():
-    table = cc.simulate(LOCAL_LEVEL, parameters={"drift": 0.03, "variance": 0.09}, trials=200, seed=0)
+    table = cc.simulate(
+        LOCAL_LEVEL, parameters={"drift": 0.03, "variance": 0.09}, trials=200, seed=0
+    )
     plain, accelerated = cc.fit(LOCAL_LEVEL, table, method="em"), cc.fit(LOCAL_LEVEL, table)
     assert plain.converged
     assert np.diff(plain.trace).min() > -1e-10
     assert len(plain.trace) > 3 * len(accelerated.trace)
-    np.testing.assert_allclose(plain.summary().iloc[:, :4], accelerated.summary().iloc[:, :4], rtol=2e-3)
+    np.testing.assert_allclose(
+        plain.summary().iloc[:, :4], accelerated.summary().iloc[:, :4], rtol=2e-3
+    )
 
 
 def test_one_step_of_plain_em_is_the_textbook_update():
-    table = cc.simulate(LOCAL_LEVEL, parameters={"drift": 0.03, "variance": 0.09}, trials=100, seed=1)
+    table = cc.simulate(
+        LOCAL_LEVEL, parameters={"drift": 0.03, "variance": 0.09}, trials=100, seed=1
+    )
     start = {"drift": 0.2, "variance": 0.3}
     posterior = cc.fit(cc.load_model(LOCAL_LEVEL).fix(start), table).posterior
     mean, variance = posterior.smoothed.mean[:, 0], posterior.smoothed.cov[:, 0, 0]
@@ -125,9 +143,13 @@ def test_plain_em_refuses_what_it_cannot_move():
 def test_several_starts_escape_a_poor_optimum():
     model = {
         "parameters": {"a": {"start": -1.5}, "v": {}},
-        "observations": {"y": {"family": "normal", "predictor": "a ** 2 * u + a * w", "variance": "v"}},
+        "observations": {
+            "y": {"family": "normal", "predictor": "a ** 2 * u + a * w", "variance": "v"}
+        },
     }
-    design = pd.DataFrame(np.random.default_rng(0).normal(size=(80, 2)) * [1, 0.3], columns=["u", "w"])
+    design = pd.DataFrame(
+        np.random.default_rng(0).normal(size=(80, 2)) * [1, 0.3], columns=["u", "w"]
+    )
     table = cc.simulate(model, design, {"a": 1.5, "v": 0.1}, seed=0)
     one, many = cc.fit(model, table), cc.fit(model, table, starts=30)
     assert one.estimates["a"] < 0
@@ -137,7 +159,9 @@ def test_several_starts_escape_a_poor_optimum():
 
 def test_fit_each_equals_separate_fits_and_keeps_ids_as_text():
     tables = {name: learner(seed, 60) for seed, name in enumerate(["007", "7", "NA"])}
-    table = pd.concat([own.assign(subject=name) for name, own in tables.items()]).sort_values("trial", kind="stable")
+    table = pd.concat([own.assign(subject=name) for name, own in tables.items()]).sort_values(
+        "trial", kind="stable"
+    )
     fits = cc.fit_each("learning", table)
     assert list(fits) == list(tables)
     for name, own in tables.items():

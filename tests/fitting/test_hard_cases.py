@@ -11,10 +11,14 @@ from tests.oracles import log_density, on_grid
 GAMMA = cc.load_model("learning").update(
     {
         "parameters": {"rt_variance": None, "shape": {}, "shift": {}},
-        "observations": {"rt": {"family": "gamma", "variance": None, "shape": "shape", "shift": "shift"}},
+        "observations": {
+            "rt": {"family": "gamma", "variance": None, "shape": "shape", "shift": "shift"}
+        },
     }
 )
-BOTH = pytest.mark.parametrize("model", [cc.load_model("learning"), GAMMA], ids=["lognormal", "gamma"])
+BOTH = pytest.mark.parametrize(
+    "model", [cc.load_model("learning"), GAMMA], ids=["lognormal", "gamma"]
+)
 
 
 def assert_finite_and_honest(fit):
@@ -57,7 +61,9 @@ def test_everything_missing(model):
     assert_finite_and_honest(fit)
     assert fit.log_likelihood == 0
     assert (fit.status == "not identified").all()
-    np.testing.assert_allclose(fit.states()["learning_sd"] ** 2, 1 + fit.estimates["drift"] * np.arange(30))
+    np.testing.assert_allclose(
+        fit.states()["learning_sd"] ** 2, 1 + fit.estimates["drift"] * np.arange(30)
+    )
 
 
 @BOTH
@@ -70,16 +76,24 @@ def test_constant_reaction_times(model):
 @BOTH
 def test_ninety_percent_censored(model):
     table = learner(1, 200)
-    fit = cc.fit(model.update({"observations": {"rt": {"censor": {"above": table["rt"].quantile(0.1)}}}}), table)
+    fit = cc.fit(
+        model.update({"observations": {"rt": {"censor": {"above": table["rt"].quantile(0.1)}}}}),
+        table,
+    )
     assert_finite_and_honest(fit)
     assert (fit.censored[:, 0] == 1).sum() == 180
     assert fit.converged
 
 
 def test_a_long_censored_run_settles():
-    table = cc.simulate(LOCAL_LEVEL, parameters={"drift": 0.03, "variance": 0.09}, trials=1000, seed=4)
+    table = cc.simulate(
+        LOCAL_LEVEL, parameters={"drift": 0.03, "variance": 0.09}, trials=1000, seed=4
+    )
     limit = table["y"].quantile(0.1)
-    fit = cc.fit(cc.load_model(LOCAL_LEVEL).update({"observations": {"y": {"censor": {"above": limit}}}}), table)
+    fit = cc.fit(
+        cc.load_model(LOCAL_LEVEL).update({"observations": {"y": {"censor": {"above": limit}}}}),
+        table,
+    )
     assert_finite_and_honest(fit)
     assert_is_the_best(fit)
 
@@ -95,7 +109,9 @@ def test_a_gap_of_a_thousand_trials(model):
 
 
 def test_a_gap_of_a_thousand_trials_against_a_grid():
-    table = learner(2, 20).set_index(np.r_[0:10, 1010:1020]).reindex(range(1020)).drop(columns="trial")
+    table = (
+        learner(2, 20).set_index(np.r_[0:10, 1010:1020]).reindex(range(1020)).drop(columns="trial")
+    )
     grid = np.linspace(-40, 40, 801)
     logs = np.zeros((len(table), len(grid)))
     for k, row in table.dropna().iterrows():
@@ -150,7 +166,10 @@ def test_a_variance_on_its_bound_is_exactly_zero_with_a_one_sided_interval():
 
 @pytest.mark.parametrize(
     ("predictor", "entangled"),
-    [("b0 + extra + b1 * learning", {"b0", "extra"}), ("b0 + extra * b1 * learning", {"b1", "extra"})],
+    [
+        ("b0 + extra + b1 * learning", {"b0", "extra"}),
+        ("b0 + extra * b1 * learning", {"b1", "extra"}),
+    ],
 )
 @pytest.mark.parametrize("seed", [0, 2, 3])
 def test_a_redundant_parameter_is_named_and_spoils_no_other(seed, predictor, entangled):

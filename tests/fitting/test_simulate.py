@@ -55,7 +55,9 @@ def test_a_closed_loop_feeds_on_what_it_drew():
     table = cc.simulate(model, trials=4000, seed=0)
     np.testing.assert_allclose(table.groupby("correct")["reward"].mean(), [0.2, 0.9], atol=0.03)
     assert table["stim"].mean() == pytest.approx(0.3, abs=0.03)
-    np.testing.assert_allclose(np.diff(table["true_total"]), table["reward"][:-1].values + table["stim"][1:].values)
+    np.testing.assert_allclose(
+        np.diff(table["true_total"]), table["reward"][:-1].values + table["stim"][1:].values
+    )
     np.testing.assert_allclose(np.diff(table["true_count[1]"]), table["correct"][:-1])
     residuals = table["rt"] - 0.5 * table["rt"].shift(fill_value=0) - 5 * table["correct"]
     assert stats.kstest(residuals, "norm").pvalue > 0.01
@@ -78,7 +80,11 @@ def test_the_designs_missing_trials_stay_but_its_timeouts_are_redrawn():
     [
         ({}, {"b0": 0}, "needs a value for drift, rt_variance, b1, c0"),
         ({}, LEARNING | {"drift": -1}, "outside its bounds"),
-        ({"task": {"reward": {"probability": "2 * correct"}}}, LEARNING, "'reward': cannot be drawn"),
+        (
+            {"task": {"reward": {"probability": "2 * correct"}}},
+            LEARNING,
+            "'reward': cannot be drawn",
+        ),
         ({"states": {"learning": {"initial": "stationary"}}}, LEARNING, "cannot be drawn"),
     ],
 )

@@ -25,7 +25,12 @@ def test_the_file_opens_with_plain_xarray_and_holds_the_designs_variables(tmp_pa
 CASES = {
     "rich": lambda: cc.fit(
         cc.load_model(EVERYTHING).fix({k: v for k, v in EVERYTHING_VALUES.items() if k != "bias"}),
-        pd.concat([everything_table(seed).assign(subject=name) for seed, name in enumerate(["007", "Zoë"])]),
+        pd.concat(
+            [
+                everything_table(seed).assign(subject=name)
+                for seed, name in enumerate(["007", "Zoë"])
+            ]
+        ),
         gap=3,
     ),
     "no states or parameters": lambda: cc.fit(
@@ -51,7 +56,9 @@ def test_a_loaded_fit_is_whole(tmp_path, case):
 
 def test_only_the_columns_in_use_are_stored_and_digested():
     model, table = cc.load_model("learning").fix(LEARNING), learner(0, 20)
-    plain, with_names = (cc.fit(model, own).to_xarray() for own in (table, table.assign(name="Ann")))
+    plain, with_names = (
+        cc.fit(model, own).to_xarray() for own in (table, table.assign(name="Ann"))
+    )
     assert plain.identical(with_names)
     edited = cc.fit(model, table.assign(rt=table["rt"] + np.eye(20)[4] * 1e-9)).to_xarray()
     assert edited.attrs["data_digest"] != plain.attrs["data_digest"]

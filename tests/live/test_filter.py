@@ -11,7 +11,13 @@ from tests.examples import EVERYTHING, EVERYTHING_VALUES, LEARNING, everything_t
 
 RICH = cc.load_model(EVERYTHING).fix(EVERYTHING_VALUES)
 STIMULATED = {
-    "states": {"x": {"next": "0.9 * x + 0.5 * lead(stim)", "noise": 0.1, "initial": {"mean": 0, "variance": 1}}},
+    "states": {
+        "x": {
+            "next": "0.9 * x + 0.5 * lead(stim)",
+            "noise": 0.1,
+            "initial": {"mean": 0, "variance": 1},
+        }
+    },
     "observations": {
         "y": {"family": "normal", "predictor": "x + 0.3 * lag(lag(stim))", "variance": 0.2},
         "z": {"family": "normal", "predictor": "x + y", "variance": 0.1},
@@ -31,9 +37,13 @@ def assert_replays(fit, live=None, rows=slice(None)):
 def test_every_built_in_model_replays_its_stored_filter(name, tmp_path):
     model = cc.load_model(name)
     rng = np.random.default_rng(0)
-    rough = pd.DataFrame({column: rng.integers(1, 5, 40) for column in model.columns if column != "trial"})
+    rough = pd.DataFrame(
+        {column: rng.integers(1, 5, 40) for column in model.columns if column != "trial"}
+    )
     for column, section in model.spec.observations.items():
-        rough[column] = rng.integers(2, size=40) if section.family == "bernoulli" else rng.uniform(0.5, 1.5, 40)
+        rough[column] = (
+            rng.integers(2, size=40) if section.family == "bernoulli" else rng.uniform(0.5, 1.5, 40)
+        )
     design = Design(model, rough)
     theta = starting_values(design).theta + 0.03 * design.parameters.free
     fit = cc.fit(model.fix(dict(zip(design.parameters.labels, theta, strict=True))), rough)
@@ -41,7 +51,9 @@ def test_every_built_in_model_replays_its_stored_filter(name, tmp_path):
     assert_replays(fit, cc.LiveFilter(tmp_path / "fit.nc"))
 
 
-@pytest.mark.parametrize("options", [{}, {"update": "one_step"}, {"update": "mode"}, {"censoring": "missing"}])
+@pytest.mark.parametrize(
+    "options", [{}, {"update": "one_step"}, {"update": "mode"}, {"censoring": "missing"}]
+)
 def test_gaps_restarts_copies_and_censoring_replay(options):
     table = pd.concat([everything_table(seed).assign(subject=f"s{seed}") for seed in range(2)])
     assert_replays(cc.fit(RICH, table, **options))
@@ -49,7 +61,9 @@ def test_gaps_restarts_copies_and_censoring_replay(options):
 
 @pytest.mark.parametrize("initial_at", ["first", "before"])
 def test_a_saved_filter_resumes_where_it_stopped(tmp_path, initial_at):
-    design = pd.DataFrame({"stim": np.arange(20) % 3 + 1, "trial": np.r_[1:9, 11:23], "visit": np.arange(20) // 15})
+    design = pd.DataFrame(
+        {"stim": np.arange(20) % 3 + 1, "trial": np.r_[1:9, 11:23], "visit": np.arange(20) // 15}
+    )
     model = STIMULATED | {"initial_at": initial_at}
     fit = cc.fit(model, cc.simulate(model, design, seed=0))
     live = cc.LiveFilter(fit)
@@ -89,11 +103,15 @@ def test_a_misspelt_column_is_not_taken_for_a_missing_value():
 
 
 def test_prediction_and_sampling_follow_the_kalman_equations_and_do_not_advance():
-    fit = cc.fit(STIMULATED, cc.simulate(STIMULATED, pd.DataFrame({"stim": [1.0, 2, 0, 1, 0]}), seed=0))
+    fit = cc.fit(
+        STIMULATED, cc.simulate(STIMULATED, pd.DataFrame({"stim": [1.0, 2, 0, 1, 0]}), seed=0)
+    )
     live = assert_replays(fit, rows=slice(3))
     mean, variance = 0.9 * live.state.mean[0] + 0.5 * 4, 0.81 * live.state.cov[0, 0] + 0.1
     reach = 1.959964 * np.sqrt(variance)
-    assert live.predict(stim=4) == {"y": pytest.approx((mean + 0.6, mean + 0.6 - reach, mean + 0.6 + reach))}
+    assert live.predict(stim=4) == {
+        "y": pytest.approx((mean + 0.6, mean + 0.6 - reach, mean + 0.6 + reach))
+    }
     rng = np.random.default_rng(0)
     draws = pd.DataFrame([live.sample(stim=4, seed=rng) for _ in range(1500)])
     np.testing.assert_allclose(draws.mean(), [mean + 0.6, 2 * mean + 0.6], atol=0.1)
@@ -116,7 +134,9 @@ def test_memory_stays_constant():
 
 
 def test_a_model_that_needs_the_future_is_refused():
-    model = cc.load_model(STIMULATED).update({"observations": {"y": {"predictor": "x + lead(stim)"}}})
+    model = cc.load_model(STIMULATED).update(
+        {"observations": {"y": {"predictor": "x + lead(stim)"}}}
+    )
     fit = cc.fit(model, cc.simulate(model, pd.DataFrame({"stim": [1.0, 2]}), seed=0))
     with pytest.raises(cc.ModelError, match="cannot run live"):
         cc.LiveFilter(fit)

@@ -18,15 +18,24 @@ def rt(**keys):
     ("changes", "message"),
     [
         (state(nosie=1), "states.learning: unknown key 'nosie'. Did you mean 'noise'?"),
-        (state(initial={"varaince": 1}), "states.learning.initial: unknown key 'varaince'. Did you mean 'variance'?"),
+        (
+            state(initial={"varaince": 1}),
+            "states.learning.initial: unknown key 'varaince'. Did you mean 'variance'?",
+        ),
         (state(initial=None), "states.learning.initial: Field required"),
-        (state(noise="drfit"), "states.learning.noise: unknown name 'drfit'. Did you mean 'drift'?"),
+        (
+            state(noise="drfit"),
+            "states.learning.noise: unknown name 'drfit'. Did you mean 'drift'?",
+        ),
         (state(next="lerning"), "Did you mean 'learning'?"),
         (state(next="learning * learning"), "states.learning.next: not linear in the states"),
         (state(next="exp(learning)"), "it applies exp to a state ('learning')"),
         (state(next="1 / learning"), "it divides by a state"),
         (state(next="lag(learning)"), "lag takes columns only"),
-        (state(next="learning + lead(correct)"), "lead(correct) would let an observation predict itself"),
+        (
+            state(next="learning + lead(correct)"),
+            "lead(correct) would let an observation predict itself",
+        ),
         (state(next="learning + lead(u)", by="cue"), "lead is refused in a `by:` state"),
         (state(next="learning +"), "states.learning.next: cannot read"),
         (state(next="__import__('os').getcwd()"), "cannot read"),
@@ -62,7 +71,10 @@ def test_a_faulty_model_is_named(changes, message):
         ("", "expected a YAML mapping"),
         ("extends: model.yaml", "extends itself"),
         ("extends: lerning", "Did you mean 'learning'?"),
-        ("observations:\n  y: {family: bernoulli, predictor: fill(u, 0)}", "quote an expression that holds a comma"),
+        (
+            "observations:\n  y: {family: bernoulli, predictor: fill(u, 0)}",
+            "quote an expression that holds a comma",
+        ),
     ],
 )
 def test_a_faulty_file_is_named(tmp_path, text, message):
@@ -83,10 +95,25 @@ def test_a_faulty_file_is_named(tmp_path, text, message):
         ({}, "trial", 3, "row 4, column 'trial': trial 3 follows trial 3"),
         ({}, "trial", 3.5, "whole numbers"),
         ({}, "subject", None, "row 4, column 'subject': blank"),
-        (state(next="learning + u"), "u", None, "row 4, column 'u': blank, but states.learning.next needs it"),
-        (state(by="u"), "u", None, "row 4, column 'u': blank, but states.learning.next needs its level"),
+        (
+            state(next="learning + u"),
+            "u",
+            None,
+            "row 4, column 'u': blank, but states.learning.next needs it",
+        ),
+        (
+            state(by="u"),
+            "u",
+            None,
+            "row 4, column 'u': blank, but states.learning.next needs its level",
+        ),
         (rt(predictor="b0 + b1 * lag(rt)"), "rt", None, "row 4, column 'rt': blank"),
-        (rt(predictor="b0 + b1 * log(u)"), "u", 0, "row 4, column 'u': observations.rt.predictor is not finite"),
+        (
+            rt(predictor="b0 + b1 * log(u)"),
+            "u",
+            0,
+            "row 4, column 'u': observations.rt.predictor is not finite",
+        ),
         (rt(censor={"above": "u"}), "u", None, "row 4, column 'u': blank"),
         (rt(when="u > 0"), "u", None, "row 4, column 'u': blank"),
     ],
@@ -100,7 +127,9 @@ def test_a_faulty_cell_is_named(changes, column, value, message):
 
 
 def test_a_missing_column_lists_those_found():
-    with pytest.raises(cc.DataError, match=r"'rt' is not a column\. Did you mean 'RT'\? The table has: trial, RT"):
+    with pytest.raises(
+        cc.DataError, match=r"'rt' is not a column\. Did you mean 'RT'\? The table has: trial, RT"
+    ):
         cc.fit("learning", learner(0, 10).rename(columns={"rt": "RT"}))
 
 

@@ -41,7 +41,13 @@ def predictor(expression, table):
 )
 def test_expressions(expression, expected):
     table = {"a": [1, 2, 4], "side": ["left", "right", "right"], "gappy": [1, None, 3]}
-    table |= {"key_resp.rt": 1, "two words": 2, "lambda": 3, "digits": ["1.5", "2", "3"], "truth": [True, False, True]}
+    table |= {
+        "key_resp.rt": 1,
+        "two words": 2,
+        "lambda": 3,
+        "digits": ["1.5", "2", "3"],
+        "truth": [True, False, True],
+    }
     np.testing.assert_allclose(predictor(expression, table), expected)
 
 
@@ -50,7 +56,9 @@ def test_an_input_acts_on_the_next_trial_unless_it_leads():
     np.testing.assert_allclose(states(table, "x + u")[:, 0], [0, 1, 11])
     np.testing.assert_allclose(states(table, "x + lead(u)")[:, 0], [0, 10, 110])
     before = {"initial_at": "before"}
-    np.testing.assert_allclose(states(table, "0.5 * x + lead(u)", 8, before)[:, 0], [5, 12.5, 106.25])
+    np.testing.assert_allclose(
+        states(table, "0.5 * x + lead(u)", 8, before)[:, 0], [5, 12.5, 106.25]
+    )
 
 
 def test_nothing_crosses_from_one_subject_or_visit_to_the_next():
@@ -68,7 +76,9 @@ def test_interleaved_subjects_come_back_in_the_tables_order():
 
 def test_a_skipped_trial_decays_states_but_leaves_copies_and_has_no_inputs():
     table = {"trial": [1, 3], "u": [8, 1], "cue": ["a", "a"]}
-    np.testing.assert_allclose(states(table, "0.5 * x + u + log(u) * 0 + (u < 2) + 1")[:, 0], [0, 5.5])
+    np.testing.assert_allclose(
+        states(table, "0.5 * x + u + log(u) * 0 + (u < 2) + 1")[:, 0], [0, 5.5]
+    )
     np.testing.assert_allclose(states(table, "0.5 * x + u + 1", by="cue")[:, 0], [0, 9])
 
 
@@ -112,7 +122,11 @@ def test_the_hybrid_learner_matches_a_loop():
 
 def test_a_flag_censors_whatever_the_cell_holds():
     def fitted(rt, **censor):
-        model = cc.load_model("learning").fix(LEARNING).update({"observations": {"rt": {"censor": censor}}})
+        model = (
+            cc.load_model("learning")
+            .fix(LEARNING)
+            .update({"observations": {"rt": {"censor": censor}}})
+        )
         return cc.fit(model, pd.DataFrame({"rt": rt, "correct": 1, "timeout": [0, 1, 1, None]}))
 
     flagged = fitted([0.5, 0, None, 3], above=2, when="timeout")
@@ -125,8 +139,13 @@ def test_an_observation_applies_only_when_its_condition_holds():
     model = cc.load_model("learning").fix(LEARNING)
     conditional = model.update({"observations": {"rt": {"when": 'kind == "go"'}}})
     blanked = table.assign(rt=table["rt"].where(table["kind"] == "go"))
-    assert cc.fit(conditional, table.assign(rt=blanked["rt"].fillna(-1))).log_likelihood == cc.fit(model, blanked).log_likelihood
-    assert "never equals 'go'. Did you mean 'Go'?" in str(cc.fit(conditional, table.replace({"go": "Go"})))
+    assert (
+        cc.fit(conditional, table.assign(rt=blanked["rt"].fillna(-1))).log_likelihood
+        == cc.fit(model, blanked).log_likelihood
+    )
+    assert "never equals 'go'. Did you mean 'Go'?" in str(
+        cc.fit(conditional, table.replace({"go": "Go"}))
+    )
 
 
 def test_a_model_maps_onto_other_columns_and_extends_another(tmp_path):
@@ -139,9 +158,17 @@ def test_a_model_maps_onto_other_columns_and_extends_another(tmp_path):
     pd.testing.assert_series_equal(cc.fit(tmp_path / "mine.yaml", theirs).estimates, expected)
 
 
-@pytest.mark.parametrize(("rates", "flagged"), [((0.2, 0.9), True), ((0.0, 0.3), True), ((0.5, 0.5), False)])
+@pytest.mark.parametrize(
+    ("rates", "flagged"), [((0.2, 0.9), True), ((0.0, 0.3), True), ((0.5, 0.5), False)]
+)
 def test_a_lead_that_gives_the_choice_away_is_flagged(rates, flagged):
     table = learner(0, 120)
-    table["reward"] = np.random.default_rng(0).random(120) < np.where(table["correct"], rates[1], rates[0])
-    model = cc.load_model("learning").fix(LEARNING).update({"states": {"learning": {"next": "learning + 0.1 * lead(reward)"}}})
+    table["reward"] = np.random.default_rng(0).random(120) < np.where(
+        table["correct"], rates[1], rates[0]
+    )
+    model = (
+        cc.load_model("learning")
+        .fix(LEARNING)
+        .update({"states": {"learning": {"next": "learning + 0.1 * lead(reward)"}}})
+    )
     assert any("gives 'correct' away" in flag for flag in cc.fit(model, table).flags) == flagged
