@@ -1,11 +1,15 @@
-# docs/config.md is the reference. A study of published data runs only in the target `published`.
+# The papers' studies: docs/papers.md says what each shows, and docs/config.md is the reference.
+# A study of published data runs only in the target `published`.
 studies:
   learning:
     description: A simulated cohort learns an association, and gets faster and more accurate.
     data:
       simulate:
-        model: learning
-        subjects: 12
+        model: &rewarded_learning
+          extends: learning
+          task:
+            reward: {probability: 0.2 + 0.7 * correct}
+        subjects: 6
         trials: 120
         seed: 1
         parameters:
@@ -14,14 +18,135 @@ studies:
           b0: {value: -0.3, sd: 0.15}
           b1: {value: -0.2, sd: 0.04}
           c0: {value: 0.3, sd: 0.3}
-    models: [learning]
+    models:
+      - {name: learning, model: *rewarded_learning}
+      - learning_ar
+      - learning_choice_rt
+      - learning_unlinked
+      - learning_choice_only
+    subject_figures: 0
+    paper: {part: learning, replicates: 6}
+
+  hybrid:
+    description: Three simulated groups, which differ in mixing, learn from gains and losses.
+    data:
+      simulate:
+        model: hybrid_rt
+        subjects: 6
+        trials: 160
+        seed: 1
+        design: {stimulus: [1, 2, 3, 4]}
+        shuffle: true
+        parameters:
+          critic_rate: {value: 0.1, sd: 0.3}
+          actor_rate: {value: 0.4, sd: 0.3}
+          q_rate: {value: 0.4, sd: 0.3}
+          mixing: {value: 0.5, sd: 0.3}
+          b0: {value: 0.3, sd: 0.15}
+          b1: {value: -0.15, sd: 0.03}
+          rt_variance: {value: 0.1, sd: 0.3}
+        groups:
+          actor: {mixing: 0.2}
+          balanced: {mixing: 0.5}
+          q: {mixing: 0.8}
+    models:
+      - {model: hybrid, starts: 4}
+      - {model: hybrid_table, starts: 4}
+      - {model: hybrid_matrix, starts: 4}
+      - actor_critic
+      - q_learning
+      - constant_accuracy
+      - {model: hybrid_rt, starts: 4}
+    subject_figures: 0
+    paper: {part: hybrid, replicates: 24}
+
+  censoring:
+    description: Simulated series lose their values above a threshold.
+    paper: {part: censoring, replicates: 10}
+
+  msit:
+    description: Simulated people resolve conflict, and stimulation lowers its cost.
+    data:
+      simulate:
+        model: &stimulated_msit
+          extends: msit_stimulation
+          task:
+            stimulation: {probability: null, value: (trial > 120) * (trial <= 200)}
+        subjects: 6
+        trials: 320
+        seed: 1
+        parameters:
+          first_baseline: {value: -0.3, sd: 0.1}
+          first_conflict: {value: 0.35, sd: 0.05}
+          baseline_drift: {value: 0.0002, sd: 0.3}
+          conflict_drift: {value: 0.00005, sd: 0.3}
+          baseline_effect: 0
+          conflict_effect: -0.003
+          rt_variance: {value: 0.03, sd: 0.2}
+    models:
+      - {name: msit, model: *stimulated_msit}
+      - {name: msit_gamma, model: msit_stimulation_gamma}
+    subject_figures: 0
+    paper: {part: msit}
+
+  mood:
+    description: Three Kalman learners meet three environments, and simulated people rate their mood.
+    data:
+      simulate:
+        model: mood
+        subjects: 6
+        trials: 200
+        seed: 1
+        parameters:
+          first_baseline: {value: 55, sd: 8}
+          drift: {value: 1, sd: 0.3}
+          rating_variance: {value: 25, sd: 0.3}
+          mood_rate: {value: 0.3, sd: 0.3}
+          rate_ratio: {value: 0.2, sd: 0.3}
+          mood_weight: {value: 35, sd: 5}
+    models: [{model: mood, starts: 5}, rating_reward, rating_baseline]
+    subject_figures: 0
+    paper: {part: mood, replicates: 15}
 
   macaque:
-    description: A macaque learns a location-scene association (Prerau et al. 2009).
+    description: A macaque learns an association (Prerau et al. 2009).
     data: {published: macaque}
-    models: [learning]
+    models:
+      - learning
+      - name: learning_ar
+        starts: 10
+        model:  # the file has no rewards, so each is replaced by its expectation
+          extends: learning_ar
+          states:
+            learning:
+              next: a1 * learning + a2 * previous + reward_effect * fill(0.2 + 0.7 * correct, 0)
+      - learning_choice_rt
+      - learning_unlinked
+      - learning_choice_only
+    subject_figures: 0
+    paper: {part: learning, replicates: 12}
 
   gold:
     description: Controls and people with schizophrenia learn from gains and losses (Gold et al. 2012).
     data: {published: gold}
-    models: [learning, hybrid]
+    models:
+      - {model: hybrid, starts: 12}
+      - {model: hybrid_table, starts: 12}
+      - {model: hybrid_matrix, starts: 12}
+      - {model: actor_critic, starts: 4}
+      - q_learning
+      - constant_accuracy
+      - {model: hybrid_rt, starts: 12}
+    subject_figures: 0
+    paper: {part: hybrid}
+
+  censoring_authors:
+    description: The series that the COMPASS manual censors.
+    data: {published: censoring_example}
+    paper: {part: censoring, imputations: 400}
+
+  msit_toolbox:
+    description: The MSIT run of the toolbox's gamma example.
+    data: {published: msit}
+    models: [msit, msit_gamma, {model: msit_switch, starts: 5}]
+    paper: {part: msit}

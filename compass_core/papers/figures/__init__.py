@@ -1,0 +1,1 @@
+"""A report section for each part of the papers, drawn from stored results alone."""
