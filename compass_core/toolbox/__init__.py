@@ -1,7 +1,7 @@
 """The MATLAB toolbox's functions, under their own names, as a translation onto the engine."""
 
 from .covariance import compass_param_covariance_info
-from .files import compass_run_models, compass_to_model, compass_to_table
+from .files import compass_load, compass_run_models, compass_to_model, compass_to_table
 from .learning import compass_deviance, compass_em
 from .online import compass_filtering, compass_sampling
 from .param import (
@@ -17,6 +17,7 @@ __all__ = [
     "compass_deviance",
     "compass_em",
     "compass_filtering",
+    "compass_load",
     "compass_param_covariance_info",
     "compass_run_models",
     "compass_sampling",

@@ -12,7 +12,7 @@ def numeric(name: str, given: Any) -> np.ndarray:
     """A copy as floats. None is MATLAB's `[]`."""
     try:
         if isinstance(given, np.ma.MaskedArray):
-            given = given.astype(float).filled(math.nan)
+            given = np.ma.filled(given.astype(float), math.nan)
         return np.array([] if given is None else given, float)
     except (TypeError, ValueError):
         raise DataError(f"{name} must hold numbers, in rows of one length.") from None
@@ -26,9 +26,8 @@ def shaped(name: str, given: Any, *shape: int, finite: bool = True) -> np.ndarra
         if not (same_axes or array.size == 0 == math.prod(shape)):
             expected = " × ".join(map(str, (*shape, 1, 1)[: max(len(shape), 2)]))
             found = " × ".join(map(str, (*array.shape, 1, 1)[: max(array.ndim, 2)]))
-            raise DataError(
-                f"{name} must be {expected}, shape {shape}, but is {found if array.size else 'empty'}."
-            )
+            found = found if array.size else "empty"
+            raise DataError(f"{name} must be {expected}, shape {shape}, but is {found}.")
         array = array.reshape(shape)
     if finite and not math.isfinite(array.sum()):
         raise DataError(f"{name} must hold finite numbers.")

@@ -12,10 +12,11 @@ from ..errors import CompassError, DataError
 from ..io.files import atomic_path
 from ..io.matlab import load_mat
 from ..model.model import Model
+from .arrays import numeric, whole
 from .learning import Learnt, compass_em
-from .param import DERIVED, FIELDS, Parameters, checked, from_struct
+from .param import DERIVED, FIELDS, Parameters, checked
 from .translation import GAMMA_SHAPE, Translation, document
-from .trials import GAMMA, distributions, read
+from .trials import CENSORED, GAMMA, distributions, read
 
 PathLike = str | os.PathLike[str]
 _ARGUMENTS = ("DISTR", "Uk", "In", "Ib", "Yn", "Yb", "Param", "obs_valid")
@@ -33,14 +34,36 @@ def _found(files: PathLike | Iterable[PathLike]) -> list[Path]:
     return list(dict.fromkeys(paths))
 
 
-def _arguments(path: Path) -> list[Any]:
+def _from_struct(struct: Any, continuous: int, binary: int, censored: bool) -> Parameters:
+    """A `Param` as MATLAB saved it. The fields that the run does not use may hold anything."""
+    saved = dict(struct) if isinstance(struct, dict) else {}
+    if lacking := [name for name in FIELDS[: FIELDS.index("Vk")] if name not in saved]:
+        raise DataError(f"Param lacks {', '.join(lacking)}.")
+    ones = np.ones(np.size(saved["xM"]) // whole("nx", saved["nx"], 1))
+    if not continuous:
+        saved.update(nIn=0, cLinkMap=[], cLinkUpdate=[], cConstantUpdate=[], Ck=ones, Dk=[])
+    if not binary:
+        saved.update(nIb=0, dLinkMap=[], dLinkUpdate=[], dConstantUpdate=[], Ek=ones, Fk=[])
+    if not censored:
+        saved = {name: value for name, value in saved.items() if not name.startswith("censor")}
+    param = checked(Parameters(**{name: saved[name] for name in FIELDS if name in saved}))
+    for name in ("cConstantUpdate", "dConstantUpdate"):
+        if name in saved and not np.array_equal(np.ravel(saved[name]), getattr(param, name)):
+            raise DataError(f"Param.{name} must be 1 for just the columns that no link uses.")
+    return param
+
+
+def compass_load(path: PathLike) -> dict[str, Any]:
+    """`compass_em`'s eight arguments by name, from a MAT file that holds them."""
     try:
-        saved = load_mat(path)
+        saved = load_mat(Path(path))
     except Exception as fault:  # a damaged file can raise almost anything
         raise DataError(f"not a readable MAT file ({fault}). Save it with -v7.") from None
     if lacking := [name for name in _ARGUMENTS if name not in saved]:
-        raise DataError(f"it lacks {', '.join(lacking)}.")
-    return [from_struct(saved[name]) if name == "Param" else saved[name] for name in _ARGUMENTS]
+        raise DataError(f"the file lacks {', '.join(lacking)}.")
+    censored = CENSORED in numeric("obs_valid", saved["obs_valid"])
+    saved["Param"] = _from_struct(saved["Param"], *distributions(saved["DISTR"]), censored)
+    return {name: saved[name] for name in _ARGUMENTS}
 
 
 def _as_matlab(learnt: Learnt) -> dict[str, Any]:
@@ -79,7 +102,7 @@ def compass_run_models(
         taken.add(target.resolve())
     for source, target in zip(sources, targets, strict=True):
         try:
-            learnt = compass_em(*_arguments(source))
+            learnt = compass_em(**compass_load(source))
         except CompassError as fault:
             raise type(fault)(f"{source}: {fault}") from None
         with atomic_path(target) as temporary, temporary.open("wb") as file:
@@ -110,7 +133,7 @@ def compass_to_model(DISTR: Any, Param: Parameters, path: PathLike | None = None
         written["observations"]["Yn"]["censor"]["above"] = limit
     model = Model(written, Path(path).stem if path else "toolbox")
     if path:
-        with atomic_path(path) as temporary:
+        with atomic_path(Path(path)) as temporary:
             temporary.write_text(model.text, encoding="utf-8")
     return model
 

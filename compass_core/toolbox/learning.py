@@ -1,6 +1,7 @@
 """Fitting a model as the toolbox does, and its deviance."""
 
 import warnings
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,7 +16,8 @@ from .translation import Translation
 from .trials import Trials, read
 
 Seed = int | np.random.Generator | None
-_CLEAR_FALL = 2.0  # in the log-likelihood
+_CLEAR_DIFFERENCE = 2.0  # in the log-likelihood
+_SCREENING = 20  # iterations that tell a promising start; a shorter run keeps to the given one
 
 
 class Learnt(NamedTuple):
@@ -54,6 +56,59 @@ def _doubts(translation: Translation, trials: Trials) -> list[str]:
     return doubts
 
 
+def _learn(param: Parameters, trials: Trials, seed: Seed) -> Learnt:
+    """One run of EM. Of `Yn` it returns only what it imputed, and nothing of `Yb`."""
+    translation = Translation.of(param, trials, learning=True)
+    design, at, where = translation.design(trials), translation.at, translation.positions
+    X0, W0, variances = where(at["X0"]), where(at["W0"]), where(at["W0"].diagonal())
+    noise, noisy, free = where(at["Wk"]), param.Wk.diagonal() > 0, translation.free.copy()
+    free[X0] = False  # it has a rule of its own, below
+    imputing = param.censor_mode == 1 and trials.censored.any()
+    rng = np.random.default_rng(seed) if imputing else None
+    em = EM(design, translation.start(design, trials, free), *translation.rules(), rng)
+    path = np.empty((param.Iter, len(em.theta)))
+    for theta in path:
+        em.step()
+        if param.UpdateStateX0:
+            em.theta[X0], em.theta[W0] = em.posterior.smoothed.mean[0], 0
+            em.theta[variances[noisy]] = em.theta[noise]
+        theta[:] = em.theta
+    imputed = design.by_row(design.leaf("imputed", "Yn"))[trials.censored] if imputing else empty()
+    forget_imputed(design)
+    ML = np.array([design.engine.score(theta, 0.01)[0] for theta in path])
+    ML[-1] = design.engine.score(path[-1])[0]
+    smoothed, filtered = em.posterior.smoothed, em.posterior.filtered
+    return Learnt(
+        smoothed.mean[1:].copy(), smoothed.cov[1:].copy(), translation.to_param(path[-1]),
+        filtered.mean[1:].copy(), filtered.cov[1:].copy(), ML,
+        *translation.predictions(design, path[-1], smoothed), imputed, empty(),
+    )  # fmt: skip
+
+
+def _learn_either_sign(translation: Translation, trials: Trials, seed: Seed) -> Learnt:
+    """EM from `Param`, unless it does clearly better with −1 for a default loading of 1.
+
+    When two observations share a state, EM cannot take a loading through 0. From the wrong side it
+    turns the state upside down instead, as when responses speed up while accuracy rises.
+    """
+    best, start, at = _learn(translation.param, trials, seed), translation.theta, translation.at
+    if not (trials.continuous and trials.binary and len(best.ML) >= _SCREENING):
+        return best
+    loadings = translation.positions(np.concatenate([at["Ck"], at["Ek"]]))
+    for i in loadings[translation.free[loadings] & (start[loadings] == 1)]:
+        theta = start.copy()
+        theta[i] = -1
+        mirrored = translation.to_param(theta)
+        if (
+            _learn(replace(mirrored, Iter=_SCREENING), trials, seed).ML[-1]
+            > best.ML[_SCREENING - 1]
+        ):
+            other = _learn(mirrored, trials, seed)
+            if other.ML[-1] > best.ML[-1] + _CLEAR_DIFFERENCE:
+                best, start = other, theta
+    return best
+
+
 def compass_em(
     DISTR: Any, Uk: Any, In: Any, Ib: Any, Yn: Any, Yb: Any, Param: Parameters, obs_valid: Any,
     *, seed: Seed = 0,
@@ -66,46 +121,23 @@ def compass_em(
     translation = Translation.of(param, trials, learning=True)
     for doubt in _doubts(translation, trials):
         warnings.warn(doubt, stacklevel=2)
-    design, at, where = translation.design(trials), translation.at, translation.positions
-    X0, W0, variances = where(at["X0"]), where(at["W0"]), where(at["W0"].diagonal())
-    noise, noisy, free = where(at["Wk"]), param.Wk.diagonal() > 0, translation.free.copy()
-    free[X0] = False  # it has a rule of its own, below
-    imputing = param.censor_mode == 1 and trials.censored.any()
-    rng = np.random.default_rng(seed) if imputing else None
-    em = EM(design, translation.start(design, trials, free), *translation.rules(), rng)
-    em.theta[where(at["Vk"])] = param.Vk  # the first E-step takes a gamma's shape as it is given
-    path = np.empty((param.Iter, len(em.theta)))
-    for theta in path:
-        em.step()
-        if param.UpdateStateX0:
-            em.theta[X0], em.theta[W0] = em.posterior.smoothed.mean[0], 0
-            em.theta[variances[noisy]] = em.theta[noise]
-        theta[:] = em.theta
-
-    returned_Yn = numeric("Yn", Yn).ravel()
-    if imputing:
-        imputed = design.by_row(design.leaf("imputed", "Yn"))
-        returned_Yn = np.where(
-            trials.censored, imputed, returned_Yn if returned_Yn.size else np.nan
+    learnt = _learn_either_sign(translation, trials, seed)
+    if not np.isfinite(learnt.ML[-1] + learnt.XSmt.sum() + learnt.SSmt.sum()):
+        raise ModelError(
+            "EM diverged: the states are not finite. Start Dk, Fk and Vk nearer the data, "
+            "or iterate to the mode with UpdateMode = 1."
         )
-        forget_imputed(design)
-    ML = np.array([design.engine.score(theta, 0.01)[0] for theta in path])
-    ML[-1] = design.engine.score(path[-1])[0]
-    smoothed, filtered = em.posterior.smoothed, em.posterior.filtered
-    advice = "Start Dk, Fk and Vk nearer the data, or iterate to the mode with UpdateMode = 1."
-    if not np.isfinite(ML[-1] + smoothed.packed.sum()):
-        raise ModelError(f"EM diverged: the states are not finite. {advice}")
-    if not imputing and ML[-1] < ML.max() - _CLEAR_FALL:
+    returned_Yn, fall = numeric("Yn", Yn).ravel(), learnt.ML.max() - learnt.ML[-1]
+    if learnt.Yn.size:
+        returned_Yn = returned_Yn if returned_Yn.size else trials.Yn.copy()
+        returned_Yn[trials.censored] = learnt.Yn
+    if fall > _CLEAR_DIFFERENCE + (translation.free.sum() if learnt.Yn.size else 0):  # draws jitter
         warnings.warn(
-            f"The log-likelihood ended {ML.max() - ML[-1]:.3g} below its best, so the toolbox's "
-            f"update is too rough for these data. {advice} Or fit compass_to_model's model.",
+            f"The log-likelihood ended {fall:.3g} below its best, so the toolbox's update rules "
+            "are too rough for these data. Fit compass_to_model's model instead.",
             stacklevel=2,
         )
-    return Learnt(
-        smoothed.mean[1:].copy(), smoothed.cov[1:].copy(), translation.to_param(path[-1]),
-        filtered.mean[1:].copy(), filtered.cov[1:].copy(), ML,
-        *translation.predictions(design, path[-1], smoothed), returned_Yn, numeric("Yb", Yb).ravel(),
-    )  # fmt: skip
+    return learnt._replace(Yn=returned_Yn, Yb=numeric("Yb", Yb).ravel())
 
 
 def compass_deviance(

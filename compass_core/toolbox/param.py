@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import DataError, did_you_mean
+from ..errors import DataError
 from .arrays import covariance, numeric, shaped, whole
 
 # Each setting's least and greatest value. A switch is on unless it is 0.
@@ -188,22 +188,3 @@ def compass_set_censor_threshold_proc_mode(
         censor_update_mode=update_mode,
     )
     return checked(changed)
-
-
-def from_struct(struct: Any) -> Parameters:
-    """A `Param` as MATLAB saved it."""
-    saved = struct if isinstance(struct, dict) else {}
-    for name in FIELDS[: FIELDS.index("Vk")]:
-        if name not in saved:
-            raise DataError(f"Param has no field {name!r}.{did_you_mean(name, saved, 0.9)}")
-    param = Parameters(**{name: saved[name] for name in FIELDS if name in saved})
-    for name in ("Ck", "Ek"):  # a model without that observation may hold none
-        if np.size(saved[name]) == 0:
-            setattr(param, name, np.zeros(np.size(param.xM) // whole("nx", param.nx, 1)))
-    param = checked(param)
-    for name in ("cConstantUpdate", "dConstantUpdate"):
-        if np.size(saved.get(name, [])) and not np.array_equal(
-            np.ravel(saved[name]), getattr(param, name)
-        ):
-            raise DataError(f"Param.{name} must be 1 for just the columns that no link uses.")
-    return param

@@ -71,7 +71,7 @@ def _hybrid_ties(param: Parameters, at: dict[str, np.ndarray]) -> tuple[Tie, ...
         critic, actor = 2 * pair, 2 * pair + 1
         if 1 not in param.Ak[actor, critic : actor + 1]:
             raise ModelError(
-                f"UpdateStateParam = 3 needs [1, -rate] or [-rate, 1] in row {actor + 1} of Param.Ak."
+                f"UpdateStateParam = 3 needs [1, -rate] or [-rate, 1] in Ak's row {actor + 1}."
             )
         source = actor if param.Ak[actor, critic] == 1 else critic
         ties += [
@@ -85,7 +85,7 @@ def _hybrid_ties(param: Parameters, at: dict[str, np.ndarray]) -> tuple[Tie, ...
 
 
 def _learnt(param: Parameters, at: dict[str, np.ndarray], size: int) -> np.ndarray:
-    """The entries that the flags set free. A state without noise keeps its equation, as in any EM."""
+    """The entries that the flags set free. EM cannot move the equation of a noiseless state."""
     free, noisy = np.zeros(size, bool), param.Wk.diagonal() > 0
     shape = np.eye(param.nx, dtype=bool) | (not param.DiagonalA)
     free[at["Ak"]] = (param.UpdateStateParam == 1) & shape & noisy[:, None]
@@ -176,7 +176,7 @@ class Translation:
         design.parameters = design.parameters._replace(
             lower=lower, upper=upper, start=theta, free=free
         )
-        return Start(theta, starting_values(design).scale)
+        return Start(theta.copy(), starting_values(design).scale)
 
     def rules(self) -> tuple[Update, Update]:
         """The updates of ordinary and of censored trials, which the toolbox numbers oppositely."""

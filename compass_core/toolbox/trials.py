@@ -100,11 +100,12 @@ def read(
     """A single `obs_valid` holds for every trial. A NaN response is missing."""
     continuous, binary = distributions(DISTR)
     status = numeric("obs_valid", obs_valid)
-    n = max(numeric(*(("Yn", Yn) if continuous else ("Yb", Yb))).shape, default=1)
+    name, response = ("Yn", Yn) if continuous else ("Yb", Yb)
+    n = max(numeric(name, response).shape, default=1)
     if status.size == 1:
         status = np.full(max(n, 1), whole("obs_valid", status, MISSING, CENSORED))
     else:
-        status = shaped("obs_valid", status, n or max(status.size, 1))
+        status = shaped(f"to match {name}, obs_valid", status, n or max(status.size, 1))
         _refuse(
             ~np.isin(status, (MISSING, OBSERVED, CENSORED)),
             "obs_valid must be 0 (missing), 1 (observed) or 2 (censored).",
