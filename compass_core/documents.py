@@ -1,5 +1,6 @@
 """YAML documents that users write, checked strictly, with errors that name the place."""
 
+import re
 from collections.abc import Iterator, Mapping
 from typing import Any, TypeVar
 
@@ -46,6 +47,21 @@ class _Loader(yaml.SafeLoader):
                 seen.add(key.value)
                 key.tag = "tag:yaml.org,2002:str"
         return super().construct_mapping(node, deep)
+
+
+def _integer(loader: _Loader, node: yaml.ScalarNode) -> int | str:
+    """YAML would read the ID 010 as 8, and 1_2 as 12."""
+    return int(node.value) if re.fullmatch(r"[+-]?(0|[1-9]\d*)", node.value) else node.value
+
+
+def _truth(loader: _Loader, node: yaml.ScalarNode) -> bool | str:
+    """YAML would read the labels `no` and `off` as false."""
+    return {"true": True, "false": False}.get(node.value.lower(), node.value)
+
+
+_Loader.add_constructor("tag:yaml.org,2002:int", _integer)
+_Loader.add_constructor("tag:yaml.org,2002:bool", _truth)
+_Loader.add_constructor("tag:yaml.org,2002:timestamp", _Loader.construct_yaml_str)
 
 
 def parse_yaml(text: str | bytes, error: type[CompassError] = CompassError) -> dict[str, Any]:
