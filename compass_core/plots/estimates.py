@@ -1,5 +1,7 @@
 """Every subject's estimates under one model."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -41,7 +43,9 @@ def plot_estimates(estimates: pd.DataFrame) -> Figure:
     if len(groups) > len(shown):
         figure.suptitle(f"The first {len(shown)} of {len(groups)} parameters")
     handles = {line.get_label(): line for axes in all_axes for line in axes.lines}
-    figure.legend(handles.values(), handles, loc="outside lower center", ncols=3)
+    figure.legend(
+        list(handles.values()), list(map(str, handles)), loc="outside lower center", ncols=3
+    )
     return figure
 
 
@@ -51,16 +55,20 @@ def _intervals(axes: Axes, rows: pd.DataFrame, positions: np.ndarray) -> None:
     truth = rows["truth"].to_numpy(float) if "truth" in rows else np.array([])
     axes.plot(estimate[~unsound], positions[~unsound], color=BLUE, label="estimate", **look)
     if unsound.any():
-        cross = look | {"marker": "x", "markeredgewidth": 0.8, "color": VERMILION}
+        cross: dict[str, Any] = look | {"marker": "x", "markeredgewidth": 0.8, "color": VERMILION}
         label = "not converged or not identified"
         axes.plot(estimate[unsound], positions[unsound], label=label, **cross)
     if np.isfinite(truth).any():
-        tick = {"marker": "|", "markeredgewidth": 1, "markersize": 1.8 * look["markersize"]}
+        tick: dict[str, Any] = {
+            "marker": "|",
+            "markeredgewidth": 1,
+            "markersize": 1.8 * look["markersize"],
+        }
         axes.plot(truth, positions, color=BLACK, label="true value", **look | tick)
     # The axis holds every sound estimate, but a few very wide intervals run off it.
     ends = np.concatenate([lower[~unsound], upper[~unsound]])
     ends = ends[np.isfinite(ends)]
-    reach = np.quantile(ends, [0.05, 0.95], method="nearest") if len(ends) else []
+    reach = np.quantile(ends, [0.05, 0.95], method="nearest") if len(ends) else ends
     values = np.concatenate([estimate[~unsound], reach, truth[np.isfinite(truth)]])
     if len(values) and (margin := 0.08 * np.ptp(values)) > 0:
         axes.set_xlim(values.min() - margin, values.max() + margin)

@@ -2,6 +2,7 @@
 
 import json
 import textwrap
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -27,7 +28,7 @@ from .style import (
 MOST_PANELS = 10  # of states
 MOST_DIVIDERS = 40
 _Z = 1.959964
-_LEGEND = {"loc": "upper left", "bbox_to_anchor": (1, 1), "handlelength": 1.2}
+_LEGEND: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1), "handlelength": 1.2}
 
 
 @styled
@@ -103,7 +104,11 @@ def _observation(axes: Axes, dataset: xr.Dataset, index: int, trials: _Trials) -
     )
     for sign, marker in ((1, "^"), (-1, "v")):
         if (chosen := side == sign).any():
-            censored = look | {"marker": marker, "color": VERMILION, "label": "censored"}
+            censored: dict[str, Any] = look | {
+                "marker": marker,
+                "color": VERMILION,
+                "label": "censored",
+            }
             axes.plot(trials.x[chosen], observed[chosen], **censored)
     curves = [own[kind].values for kind in ("expected", "expected_lower", "expected_upper")]
     trials.band(axes, curves, BLUE, "expected")

@@ -22,7 +22,7 @@ COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#0
 BLUE, VERMILION, GREEN, PINK, ORANGE, SKY, BLACK, OLIVE = COLOURS
 GREY = "#777777"
 MARKERS = "osD^vPX*"
-BAND = {"alpha": 0.22, "linewidth": 0}
+BAND: dict[str, Any] = {"alpha": 0.22, "linewidth": 0}
 WIDTH = 7.0  # inches: two columns of a journal page
 MOST_LABELS = 40
 

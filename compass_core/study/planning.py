@@ -42,6 +42,9 @@ _READING_CODE = (
 def update_plan(study: Study) -> None:
     """Bring the study's stamps up to date. The table is read only if something it needs changed."""
     config, store = study.config, study.work / "trials.arrow"
+    for folder in (study.folder, study.work, study.work / "fitted"):
+        for partial in folder.glob(".*.tmp"):  # left by a kill
+            partial.unlink(missing_ok=True)
     settings = [config.model_dump(exclude_unset=True), study.published_data]
     write_stamp(settings, study.work / "config.json")
     source = _source_digest(config)

@@ -13,9 +13,9 @@ rule compile:
         touch("results/.work/compiled_for_{use}"),
     log:
         "results/.work/compile_{use}.log",
+    priority: 2
     conda:
         ENVIRONMENT
-    priority: 2
     shell:
         step("kernels:for_{wildcards.use}", of_study=False)
 
@@ -58,9 +58,9 @@ rule fit:
         "results/{study}/.work/fitted/{shard}.jsonl",
     log:
         "results/{study}/logs/fit_{shard}.log",
+    priority: 1
     conda:
         ENVIRONMENT
-    priority: 1
     shell:
         step("fits:fit_shard", "shard")
 
@@ -77,8 +77,8 @@ rule estimates:
         "results/{study}/.work/outcome.json",
     log:
         "results/{study}/logs/estimates.log",
+    priority: 1
     conda:
         ENVIRONMENT
-    priority: 1
     shell:
         step("tables:collect")

@@ -1,0 +1,41 @@
+"""Snakemake on a copy of the package, whose sources can be edited."""
+
+import shutil
+
+import pandas as pd
+
+from compass_core.study.stamps import PACKAGE
+
+
+def append_comment(path):
+    path.write_text(path.read_text() + "# edited\n")
+
+
+def test_plots_redraw_and_fitting_code_refits(lab, cohort, tmp_path):
+    package = tmp_path / "site" / "compass_core"
+    shutil.copytree(PACKAGE, package, ignore=shutil.ignore_patterns("engine"))
+    (package / "engine").symlink_to(PACKAGE / "engine")  # with its compiled kernels
+    lab.environment["PYTHONPATH"] = str(package.parent)
+    lab.configure(data="trials.csv", models=["constant_accuracy"], subject_figures=0)
+    cohort.to_csv(lab.folder / "trials.csv", index=False)
+    assert len(lab.refits()) == 4
+    assert "study/report.html" in (lab.folder / "results/index.html").read_text()
+
+    figure = lab.results / "figures/estimates_constant_accuracy.pdf"
+    drawn = figure.read_bytes()
+    figure.unlink()
+    assert lab.refits("figures") == set()
+    assert figure.read_bytes() == drawn
+
+    append_comment(package / "plots/estimates.py")
+    lab.snakemake("--dry-run")
+    assert "draw" in lab.jobs
+    assert "fit" not in lab.jobs
+
+    append_comment(package / "fitting/optimise.py")
+    cohort[cohort["subject"] != "s04"].to_csv(lab.folder / "trials.csv", index=False)
+    assert len(lab.refits()) == 3
+    for table in lab.results.rglob("*.csv"):
+        assert "s04" not in pd.read_csv(table).to_csv(), table
+    assert not list(lab.results.rglob("*s04*"))
+    assert "4 subjects" not in (lab.results / "report.html").read_text()

@@ -1,0 +1,96 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+
+import compass_core as cc
+from compass_core.cli import main
+
+DATA = "data/trials.csv"
+
+
+def compass(*arguments, status=0):
+    result = CliRunner().invoke(main, arguments, catch_exceptions=False)
+    assert result.exit_code == status, result.output
+    return result.output
+
+
+@pytest.fixture
+def trials(tmp_path, monkeypatch):
+    """The table of a new study, in whose folder the test runs."""
+    monkeypatch.chdir(tmp_path)
+    compass("init", ".")
+    return pd.read_csv(DATA)
+
+
+def test_fit_stores_what_python_gives(trials):
+    theirs = trials.rename(columns={"subject": "who", "correct": "ok"})
+    theirs.assign(rt=1000 * theirs["rt"]).to_csv("lab.csv", sep=";", decimal=",", index=False)
+    settings = ["subject=who", "scale={rt: 0.001}", "decimal=,"]
+    output = compass(
+        *["fit", "learning", "lab.csv", "-o", "out/fit.nc", "--plot", "fit.svg"],
+        *["--subject", "s02", "--column", "correct=ok", *(f"--set={one}" for one in settings)],
+    )
+    direct = cc.fit("learning", trials[trials["subject"] == "s02"])
+    assert cc.load_fit("out/fit.nc").log_likelihood == pytest.approx(direct.log_likelihood)
+    assert f"{direct.log_likelihood:.3f}" in output
+    assert "<svg" in Path("fit.svg").read_text()
+
+
+def test_fit_takes_several_subjects_as_one_group(trials):
+    assert "600 trials of 6 subjects" in compass("fit", "constant_accuracy", DATA)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["lerning", DATA], "Did you mean 'learning'"),
+        (["learning", "none.csv"], "no such file"),
+        (["learning", DATA, "-o", DATA], "would be overwritten"),
+        (["learning", DATA, "--subject", "S01"], "Did you mean 's01'"),
+        (["learning", DATA, "--set", "mising=0"], "Did you mean 'missing'"),
+        (["learning", DATA, "--set", "scale={rt: -1}"], "line 2, subject 's01', column 'rt'"),
+        (["learning", DATA, "--subject", "s01", "-o", f"{DATA}/x.nc"], DATA),
+    ],
+)
+def test_fit_explains_bad_input(trials, arguments, message):
+    before = Path(DATA).read_bytes()
+    assert message in compass("fit", *arguments, status=1)
+    assert Path(DATA).read_bytes() == before
+
+
+def test_init_overwrites_nothing(trials):
+    Path(DATA).write_text("mine")
+    assert "already has" in compass("init", ".", status=1)
+    assert Path(DATA).read_text() == "mine"
+
+
+def test_check_counts_and_names_problems(trials):
+    assert "No problems" in compass("check")
+    model = Path("config/models/learning.yaml")
+    model.write_text("extends: learning\nobservations: {rt: {censor: {above: 0.8}}}")
+    trials.loc[[0, 1, 2], "rt"] = None
+    trials.loc[105, "correct"] = 2
+    trials.drop(index=[7, 8]).to_csv(DATA, index=False)
+    output = compass("check", status=1)
+    censored = (trials["rt"][:100].drop([7, 8]) >= 0.8).sum()
+    assert censored > 0
+    assert output.splitlines()[2].split() == ["s01", "98", "2", "3", str(censored), "0", "0"]
+    assert "trials.csv, line 105, subject 's02', column 'correct'" in output
+    assert not Path("results").exists()
+
+
+def test_models_are_listed_and_printed(tmp_path):
+    listed = compass("models")
+    assert all(name in listed for name in cc.builtin_models())
+    (tmp_path / "copy.yaml").write_text(compass("models", "hybrid"))
+    assert cc.load_model(tmp_path / "copy.yaml").spec == cc.load_model("hybrid").spec
+
+
+def test_starting_up_imports_no_heavy_library():
+    code = "import sys, compass_core.cli, compass_core.study.wiring; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert not {"numba", "pandas", "matplotlib", "xarray", "scipy"} & set(loaded)
