@@ -4,7 +4,7 @@
 
 Each cohort is two groups of 30 subjects with 160 binary trials, and subjects differ in every
 parameter. Partial pooling is run on RUNS cohorts (1,000) whose groups are alike. The other tests,
-and each method's power, take a fifth as many.
+and each method's power, take a tenth as many.
 """
 
 import sys
@@ -72,7 +72,7 @@ def summary(results: list[pd.DataFrame]) -> pd.DataFrame:
 
 
 def main(runs: int = 1000) -> None:
-    model, fewer = cc.load_model(MODEL), max(runs // 5, 1)
+    model, fewer = cc.load_model(MODEL), max(runs // 10, 1)
     print("Groups alike")
     print(summary([one_cohort(model, 0, seed, seed < fewer) for seed in range(runs)]), flush=True)
     print(f"\nGroups {EFFECT:g} SD apart")

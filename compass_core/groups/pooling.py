@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..errors import CompassError, DataError, ModelError, did_you_mean
+from ..errors import CompassError, ModelError, did_you_mean
 from ..fitting.intervals import wald_interval
 from ..fitting.methods import Search, Settings
 from ..fitting.starts import starting_values
@@ -22,12 +22,11 @@ from .cohort import Regressors, cohort, listed, regressors
 from .effects import COMMON, NO_SPREAD, WIDEST, Population
 from .links import Links
 from .members import members_of
-from .population import NO_VARIANCE, Likelihood, Solution, Subjects, fit_population
+from .population import NO_VARIANCE, WIDEST_SD, Solution, fit_population
+from .sites import Likelihood
 
 NO_DATA = "population only"  # a status: the subject's own trials say nothing of the parameter
-_LAG = 0.01  # how early EP may stop (see `Engine.score`)
-_WIDEST_SD = 5.0  # on the log or logit scale
-_VAGUE = 10.0  # a standard error beyond this, in the search's units, is no information
+_LAG = 0.03  # how early EP may stop (see `Engine.score`)
 
 
 class PooledFit(BlockFit):
@@ -176,7 +175,7 @@ def fit_pooled(
     predictors: Sequence[str] | None = None,
     factors: Sequence[str] = (),
     common: Sequence[str] = (),
-    iterations: int = 500,
+    iterations: int = 300,
 ) -> PooledFit:
     """Fit all subjects at once, with each one's parameters drawn from a population.
 
@@ -198,19 +197,20 @@ def fit_pooled(
     ordered = subjects._replace(table=subjects.table.loc[design.subjects])
     x = regressors(ordered, predictors, factors)
     problem = _Problem(design, model, common)
-    each = Subjects([problem.likelihood(i) for i in range(len(problem.members))], problem.start)
-    if invalid := [design.subjects[i] for i in np.flatnonzero(~np.isfinite(each.values))]:
-        raise DataError(
-            f"the likelihood cannot be computed at the starting values for {listed(invalid)}. "
-            "Fit such a subject alone to see why."
-        )
+    likelihoods = [problem.likelihood(i) for i in range(len(problem.members))]
     sizes = np.abs(x.matrix[x.known]).max().to_numpy()
-    most = np.where(problem.links.bounded, _WIDEST_SD**2, np.inf)
-    solution = fit_population(each, x.matrix.to_numpy() / sizes, problem.varies, most, iterations)
+    solution = fit_population(
+        likelihoods,
+        problem.start,
+        x.matrix.to_numpy() / sizes,
+        problem.varies,
+        problem.links.bounded,
+        iterations,
+    )
     population = _population(problem, solution, x, sizes)
     fit = PooledFit(design, settings, _found(design, problem, solution, population), population)
     settled = all(member.design.engine.settled for member in problem.members)
-    fit.evaluated = solution.log_likelihood + design.log_jacobian, settled
+    fit.evaluated = solution.trace[-1] + design.log_jacobian, settled
     fit.flags = [*fit.flags, *subjects.notes, *_flags(model, population)]
     return fit
 
@@ -241,14 +241,12 @@ def _population(
 ) -> Population:
     shape, units = solution.coefficients.shape, problem.unit / sizes[:, None]
     errors = np.sqrt(solution.covariance.diagonal()).reshape(shape)
-    status = np.where(
-        errors > _VAGUE * np.maximum(solution.variances, 1) ** 0.5, NOT_IDENTIFIED, OK
-    )
+    status = np.where(solution.identified, OK, NOT_IDENTIFIED)
     status = np.where(errors > 0, status if solution.converged else NOT_CONVERGED, FIXED)
     sound = np.where(status == OK, units, np.where(status == FIXED, 0, np.nan)).ravel()
     sd = np.sqrt(solution.variances) * (solution.variances > NO_VARIANCE)
     sd_status = np.select(
-        [~problem.varies, sd == 0, problem.links.bounded & (sd >= _WIDEST_SD)],
+        [~problem.varies, sd == 0, problem.links.bounded & (sd >= WIDEST_SD)],
         [COMMON, NO_SPREAD, WIDEST],
         OK,
     )
@@ -305,7 +303,7 @@ def _found(design: Design, problem: _Problem, solution: Solution, population: Po
         common,
         *own_blocks(conditional, response[:, :, estimated], common, sound),
     )
-    value = solution.log_likelihood
+    value = solution.trace[-1]
     return Search(Estimate(theta, value, blocks, statuses.tolist()), solution.trace, [value])
 
 

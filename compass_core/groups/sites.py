@@ -1,0 +1,184 @@
+"""The E-step of partial pooling: each subject's posterior, by Gaussian variational inference.
+
+A subject's likelihood is stood in for by a quadratic, its *site*. Prior times site is the
+posterior. The best site has the likelihood's gradient g and information L averaged over that
+posterior. Taking them at the mode, as Laplace's method does, drives a state noise towards zero,
+since its likelihood is far from quadratic on the log scale.
+
+Under a prior N(μ, T), a site around z has a marginal likelihood with, by μ,
+
+    score r = (I + L T)⁻¹ (g + L (z − μ))    and    information W = (I + L T)⁻¹ L.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+# A subject's log-likelihood and its gradient, at z.
+Likelihood = Callable[[np.ndarray], tuple[float, np.ndarray]]
+
+_NARROWEST = 0.1  # in standard errors: differences of the gradient stand clear of EP's error
+_STALE = 0.08  # how far a posterior may move, in its SDs, before g and L are measured again
+_SLACK = 0.01  # a loss in the bound that is put down to the quadrature
+_STUCK = 0.02  # a share of its step at which a subject that still loses has gone as far as it can
+
+
+class Prior(NamedTuple):
+    means: np.ndarray  # by subject and parameter
+    variances: np.ndarray
+
+
+def _times(matrices: np.ndarray, vectors: np.ndarray) -> np.ndarray:
+    return np.einsum("ipq,iq->ip", matrices, vectors)
+
+
+def diagonals(matrices: np.ndarray) -> np.ndarray:
+    return matrices.diagonal(axis1=1, axis2=2)
+
+
+def with_eigenvalues(matrices: np.ndarray, change: Callable[..., np.ndarray]) -> np.ndarray:
+    values, vectors = np.linalg.eigh(matrices)
+    return vectors * change(values)[..., None, :] @ vectors.mT
+
+
+class Sites(NamedTuple):
+    """A quadratic for each subject."""
+
+    around: np.ndarray
+    gradient: np.ndarray
+    information: np.ndarray
+
+    def gradient_at(self, z: np.ndarray) -> np.ndarray:
+        return self.gradient - _times(self.information, z - self.around)
+
+    def towards(self, other: "Sites", shares: np.ndarray) -> "Sites":
+        gradient = self.gradient_at(other.around)
+        return Sites(
+            other.around,
+            gradient + shares[:, None] * (other.gradient - gradient),
+            self.information + shares[:, None, None] * (other.information - self.information),
+        )
+
+    def proper(self, prior: Prior) -> "Sites":
+        """With L raised where a convex likelihood would more than double the prior's variance."""
+        sd = np.sqrt(prior.variances)
+        whitened = self.information * sd * sd[:, None]
+        excess = with_eigenvalues(whitened, lambda values: np.maximum(-0.5 - values, 0))
+        return self._replace(information=self.information + excess / sd / sd[:, None])
+
+    def marginal(self, prior: Prior) -> tuple[np.ndarray, np.ndarray]:
+        """r and W."""
+        sites = self.proper(prior)
+        kept = np.linalg.inv(np.eye(len(prior.variances)) + sites.information * prior.variances)
+        return _times(kept, sites.gradient_at(prior.means)), kept @ sites.information
+
+    def posterior(self, prior: Prior) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Its mean, its covariance, and its divergence from the prior."""
+        (scores, weights), variances = self.marginal(prior), prior.variances
+        kept = np.eye(len(variances)) - weights * variances
+        divergence = (scores**2 - diagonals(weights)) @ variances - np.linalg.slogdet(kept)[1]
+        return prior.means + variances * scores, variances[:, None] * kept, divergence / 2
+
+
+class Subjects(NamedTuple):
+    """The sites, and the likelihoods as last measured: over a Gaussian near each posterior."""
+
+    sites: Sites
+    measured: Sites
+    value: np.ndarray  # of the measured quadratic, at its centre
+    spread: np.ndarray  # that Gaussian's covariance
+    bound: np.ndarray  # on each subject's log evidence, under the prior last given
+
+    def where(self, kept: np.ndarray, other: "Subjects") -> "Subjects":
+        def mixed(mine: np.ndarray, theirs: np.ndarray) -> np.ndarray:
+            return np.where(kept, mine.T, theirs.T).T
+
+        sites = (Sites(*map(mixed, self[k], other[k])) for k in (0, 1))
+        return Subjects(*sites, *map(mixed, self[2:], other[2:]))  # type: ignore[arg-type]
+
+    def _widened(self, covariance: np.ndarray) -> np.ndarray:
+        sharpest = np.maximum(np.abs(diagonals(self.measured.information)), 10)
+        return covariance + _NARROWEST**2 / sharpest[:, None] * np.eye(sharpest.shape[1])
+
+    def stale(self, mean: np.ndarray, covariance: np.ndarray) -> np.ndarray:
+        sd = np.sqrt(diagonals(self.spread))
+        widening = (self._widened(covariance) - self.spread) / sd[:, None] / sd[:, :, None]
+        moved = np.abs(mean - self.measured.around) / sd
+        return np.maximum(moved.max(axis=1), np.abs(widening).max(axis=(1, 2)) / 2) > _STALE
+
+    def under(
+        self, prior: Prior, likelihoods: Sequence[Likelihood], may_measure: np.ndarray | bool
+    ) -> "Subjects":
+        """With the bounds under this prior, measuring again those whose posterior has moved."""
+        mean, covariance, divergence = self.sites.posterior(prior)
+        measured = Sites(*map(np.copy, self.measured))
+        value, spread, wide = self.value.copy(), self.spread.copy(), self._widened(covariance)
+        which = np.flatnonzero(may_measure & (self.stale(mean, covariance) | np.isinf(value)))
+        for i, root in zip(which, _square_roots(wide[which]), strict=True):
+            measured.around[i], spread[i] = mean[i], wide[i]
+            value[i], measured.gradient[i], measured.information[i] = _measure(
+                likelihoods[i], mean[i], root
+            )
+        slope = (measured.gradient + measured.gradient_at(mean)) / 2
+        expected = value + ((mean - measured.around) * slope).sum(axis=1)
+        expected -= (measured.information * covariance).sum(axis=(1, 2)) / 2
+        return Subjects(self.sites, measured, value, spread, expected - divergence)
+
+
+def _square_roots(covariances: np.ndarray) -> np.ndarray:
+    """C with C C' = S, changing smoothly with S and indifferent to the parameters' order."""
+    sd = np.sqrt(diagonals(covariances))[:, :, None]
+    correlations = covariances / sd / sd.mT
+    return sd * with_eigenvalues(correlations, lambda values: np.sqrt(np.maximum(values, 1e-6)))
+
+
+def _measure(
+    likelihood: Likelihood, mean: np.ndarray, root: np.ndarray
+) -> tuple[float, np.ndarray, np.ndarray]:
+    """The quadratic that fits over the 2p points at ±√p SDs, which average a cubic exactly."""
+    size, axes = len(mean), math.sqrt(len(mean)) * root.T
+    values, gradients = zip(*map(likelihood, mean + np.concatenate([axes, -axes])), strict=True)
+    by_point = np.array(gradients)
+    if not math.isfinite(sum(values) + by_point.sum()):
+        return -math.inf, 0 * mean, 0 * root
+    slopes = np.linalg.solve(axes, by_point[size:] - by_point[:size]) / 2
+    value = (sum(values) + (axes @ slopes * axes).sum()) / (2 * size)
+    return value, by_point.mean(axis=0), (slopes + slopes.T) / 2
+
+
+def pinned_at(start: np.ndarray) -> Subjects:
+    """Subjects not yet measured, whose sites hold them close to `start`."""
+    unit = np.tile(np.eye(start.shape[1]), (len(start), 1, 1))
+    sites, unknown = Sites(start, 0 * start, 100 * unit), np.full(len(start), -math.inf)
+    return Subjects(sites, sites, unknown, unit, unknown)
+
+
+class Expectation:
+    """Moves each site towards what was measured, by as much as raises that subject's bound."""
+
+    def __init__(self, likelihoods: Sequence[Likelihood], start: np.ndarray) -> None:
+        self.likelihoods, self.shares, self.last = likelihoods, np.ones(len(start)), 0 * start
+
+    def proposed(self, subjects: Subjects, prior: Prior) -> Sites:
+        shares = np.where(self.shares < _STUCK, 0, self.shares)
+        return subjects.sites.proper(prior).towards(subjects.measured.proper(prior), shares)
+
+    def step(self, subjects: Subjects, prior: Prior) -> Subjects:
+        stuck, sites = self.shares < _STUCK, self.proposed(subjects, prior)
+        moved = subjects._replace(sites=sites).under(prior, self.likelihoods, True)
+        doubtful = ~(moved.bound > subjects.under(prior, self.likelihoods, False).bound - _SLACK)
+        stayed = subjects.under(prior, self.likelihoods, doubtful & ~stuck)
+        better = stuck | ~doubtful | (moved.bound > stayed.bound - _SLACK)
+        result = moved.where(better, stayed)
+        sd = np.sqrt(diagonals(result.spread))
+        step = (result.measured.around - subjects.measured.around) / sd
+        swung = (step * self.last).sum(axis=1) < -0.5 * (self.last**2).sum(axis=1)
+        self.shares = np.minimum(np.where(better & ~swung, 1.5, 0.4) * self.shares, 1)
+        self.last = step
+        return result
+
+    def unsettled(self, subjects: Subjects, prior: Prior) -> np.ndarray:
+        """Whose posterior would move, were the site what was measured."""
+        return subjects.stale(*subjects.measured.posterior(prior)[:2])
