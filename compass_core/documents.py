@@ -56,12 +56,13 @@ def _integer(loader: _Loader, node: yaml.ScalarNode) -> int | str:
 
 def _truth(loader: _Loader, node: yaml.ScalarNode) -> bool | str:
     """YAML would read the labels `no` and `off` as false."""
-    return {"true": True, "false": False}.get(node.value.lower(), node.value)
+    word = node.value.lower()
+    return word == "true" if word in ("true", "false") else node.value
 
 
 _Loader.add_constructor("tag:yaml.org,2002:int", _integer)
 _Loader.add_constructor("tag:yaml.org,2002:bool", _truth)
-_Loader.add_constructor("tag:yaml.org,2002:timestamp", _Loader.construct_yaml_str)
+_Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda loader, node: node.value)
 
 
 def parse_yaml(text: str | bytes, error: type[CompassError] = CompassError) -> dict[str, Any]:

@@ -47,7 +47,7 @@ class ModelEntry(Strict):
     update: Literal["ep", "one_step", "mode"] = "ep"
     censoring: Literal["likelihood", "impute", "missing"] = "likelihood"
     iterations: Count | None = None
-    starts: Count = 1
+    starts: Count | None = None
     seed: int = Field(0, ge=0)
 
     @model_validator(mode="before")
@@ -59,8 +59,8 @@ class ModelEntry(Strict):
         return given
 
     def options(self) -> dict[str, Any]:
-        """The keywords of `fit`."""
-        return self.model_dump(exclude={"model", "name", "columns"})
+        """The keywords of `fit` that differ from its defaults."""
+        return self.model_dump(exclude={"model", "name", "columns"}, exclude_defaults=True)
 
 
 class TrueValue(Strict):
