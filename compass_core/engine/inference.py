@@ -194,7 +194,7 @@ class Engine:
     def log_densities(
         self, theta: np.ndarray, eta: np.ndarray, expected: bool = False
     ) -> np.ndarray:
-        """log E p(y | η), or E log p(y | η), given η's (mean, variance). A lognormal's y is logged."""
+        """log E p(y | η), or E log p(y | η), given η's moments. A lognormal's y is logged."""
         self.set_parameters(theta)
         out = np.empty(eta.shape[:2])
         predictors.log_densities(self.system, np.ascontiguousarray(eta), expected, out)

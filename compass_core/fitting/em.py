@@ -32,13 +32,14 @@ def _refuse_immovable(design: Design, theta: np.ndarray) -> None:
         for name in sorted(program.layout.nodes[node].parameters):
             if parameters.free[parameters.spans[name]].any():
                 raise ModelError(
-                    f"plain EM cannot move {name!r}, since it sets the state {program.states[state]!r} "
-                    "without noise. Use the default method, or give that state some noise."
+                    f"plain EM cannot move {name!r}, since it sets the state "
+                    f"{program.states[state]!r} without noise. Use the default method, or give "
+                    "that state some noise."
                 )
 
 
 class EM:
-    """One run. `theta` is the current point; a caller may change its fixed entries between steps."""
+    """One run. Between steps, a caller may change the fixed entries of `theta`."""
 
     def __init__(
         self,

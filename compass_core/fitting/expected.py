@@ -9,7 +9,12 @@ from .intervals import critical_value
 
 
 def log_probability(
-    family: str, side: ArrayLike, y: ArrayLike, dispersion: ArrayLike, mean: ArrayLike, variance: ArrayLike
+    family: str,
+    side: ArrayLike,
+    y: ArrayLike,
+    dispersion: ArrayLike,
+    mean: ArrayLike,
+    variance: ArrayLike,
 ) -> np.ndarray:
     """log E p(y | η), or with `side` ±1 the log probability of lying above or below y.
 

@@ -1,6 +1,8 @@
 """Fitting a model to a table."""
 
 from collections.abc import Iterator, Mapping
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,7 +11,7 @@ import pandas as pd
 from ..engine.inference import Update
 from ..errors import CellError, CompassError, DataError, did_you_mean
 from ..model.design import Design
-from ..model.model import ModelLike, load_model
+from ..model.model import Model, ModelLike, load_model
 from ..model.timeline import identifiers
 from .methods import Censoring, Method, Settings, search
 from .result import Fit
@@ -24,7 +26,7 @@ def fit(
     update: Update = "ep",
     censoring: Censoring = "likelihood",
     iterations: int | None = None,
-    starts: int = 1,
+    starts: int | None = None,
     start: Mapping[str, float] | pd.Series | None = None,
     seed: int = 0,
     gap: int | None = None,
@@ -37,7 +39,8 @@ def fit(
     update: "ep", or the toolbox's rules "one_step" and "mode".
     censoring: by "likelihood", as "missing", or by "impute".
     iterations: the most to run (1,000), or with imputation the number to run (200).
-    starts: how many starting points to try; `seed` fixes the random ones, and imputation.
+    starts: how many starting points to try. By default one, and a few more if its result is
+        flagged or a loading's sign is in doubt. `seed` fixes the random ones, and imputation.
     start: starting values by parameter, in place of the automatic ones.
     gap: join subjects by this many missing trials, instead of restarting their states.
     """
@@ -87,14 +90,31 @@ def rows_by_subject(table: pd.DataFrame) -> Iterator[tuple[str, np.ndarray]]:
     return ((subjects[code], groups[code]) for code in pd.unique(codes))
 
 
-def fit_each(model: ModelLike, table: pd.DataFrame, **options: Any) -> dict[str, Fit]:
-    """A separate fit for each subject, by ID. The options are those of `fit`."""
-    model, fits = load_model(model), {}
-    for subject, rows in rows_by_subject(table):
-        try:
-            fits[subject] = fit(model, table.iloc[rows], **options)
-        except CellError as fault:
-            raise CellError(fault.problem, int(rows[fault.row]), fault.column, subject) from None
-        except CompassError as fault:
-            raise type(fault)(f"subject {subject!r}: {fault}") from None
-    return fits
+def _fit_subject(
+    model: Model, options: dict[str, Any], subject: str, rows: np.ndarray, table: pd.DataFrame
+) -> Fit:
+    try:
+        return fit(model, table, **options)
+    except CellError as fault:
+        raise CellError(fault.problem, int(rows[fault.row]), fault.column, subject) from None
+    except CompassError as fault:
+        raise type(fault)(f"subject {subject!r}: {fault}") from None
+
+
+def fit_each(
+    model: ModelLike, table: pd.DataFrame, *, workers: int = 1, **options: Any
+) -> dict[str, Fit]:
+    """A separate fit for each subject, by ID. The options are those of `fit`.
+
+    With `workers` above 1, subjects are shared among that many processes, with the same results.
+    """
+    if not isinstance(workers, int) or workers < 1:
+        raise CompassError("workers must be a whole number, 1 or more.")
+    subjects, rows = zip(*rows_by_subject(table), strict=True)
+    work = partial(_fit_subject, load_model(model), options)
+    arguments = subjects, rows, (table.iloc[own] for own in rows)
+    if workers == 1:
+        return dict(zip(subjects, map(work, *arguments), strict=True))
+    with ProcessPoolExecutor(workers) as pool:
+        fits = pool.map(work, *arguments, chunksize=1 + len(subjects) // (8 * workers))
+        return dict(zip(subjects, fits, strict=True))

@@ -13,12 +13,14 @@ from .objective import priors_of, surface_of
 from .optimise import Optimum, examine, invert, maximise, spectrum
 from .starts import Start
 from .surface import Surface
-from .uncertainty import NOT_CONVERGED, Estimate, assess, without_errors
+from .uncertainty import FIXED, NOT_CONVERGED, OK, Estimate, assess, without_errors
 
 Method = Literal["accelerated", "em"]
 Censoring = Literal["likelihood", "impute", "missing"]
 
 NO_ERROR = "no standard error"  # a status: the estimate is not a maximum of the likelihood
+_SURE_SIGN = 1.5  # standard errors from 0, within which a loading's other sign is tried too
+_RETRIES = 3  # random starts after a fit that is flagged
 
 
 class Settings(NamedTuple):
@@ -26,7 +28,7 @@ class Settings(NamedTuple):
     update: Update = "ep"
     censoring: Censoring = "likelihood"
     iterations: int = 1000
-    starts: int = 1
+    starts: int | None = None
     seed: int = 0
     gap: int | None = None
 
@@ -46,7 +48,7 @@ class Settings(NamedTuple):
                 )
         for key, least in (("iterations", 1), ("starts", 1), ("seed", 0), ("gap", 0)):
             given = getattr(self, key)
-            if not (key == "gap" and given is None) and not (
+            if not (key in ("starts", "gap") and given is None) and not (
                 isinstance(given, int | np.integer) and given >= least
             ):
                 raise CompassError(f"{key} must be a whole number, {least} or more.")
@@ -141,37 +143,50 @@ def _scattered(around: Surface, rng: np.random.Generator) -> np.ndarray:
         u, flip = np.trunc(500 * u) / 1000, flip[:0]
 
 
+def _further_starts(
+    design: Design, start: Start, first: Estimate, settings: Settings
+) -> list[np.ndarray]:
+    """The starts to try after the first: as many as asked for, or else those its result calls for."""
+    starts, count = [], (settings.starts or 1) - 1
+    if settings.starts is None and settings.method == "accelerated":
+        parameters = design.parameters
+        # A loading's two signs are separate optima, and one near 0 says little about the other.
+        for name in design.program.loading_parameters:
+            i, end = parameters.spans[name].start, parameters.spans[name].stop
+            weak = first.theta[i] ** 2 < _SURE_SIGN**2 * first.covariance[i, i] and end == i + 1
+            if weak and parameters.lower[i] < -start.theta[i] < parameters.upper[i]:
+                starts.append(start.theta.copy())
+                starts[-1][i] *= -1
+        if design.program.states and not set(first.status) <= {OK, FIXED}:
+            count = _RETRIES
+    if count:
+        rng, around = np.random.default_rng(settings.seed), surface_of(design, *start)
+        starts += [_scattered(around, rng) for _ in range(count)]
+    return starts
+
+
 def search(design: Design, start: Start, settings: Settings) -> Search:
-    """The best estimate from `settings.starts` starts: the given one, and random ones around it."""
-    free = design.parameters.free
-    if not free.any():
+    """The best estimate from the given start and any further ones."""
+    if not design.parameters.free.any():
         value = design.engine.score(start.theta)[0]
         if value == -math.inf:
             raise _invalid(design, start.theta)
-        return Search(
-            without_errors(start.theta, value, np.flatnonzero(free), ""), [value], [value]
-        )
+        return Search(without_errors(start.theta, value, np.empty(0, int), ""), [value], [value])
     if not settings.maximises_likelihood and (priors_of(design) or len(design.subjects) > 1):
         raise CompassError(
             "priors and group fits need the default update, and censoring without imputation."
         )
-    run = (
-        _accelerated
-        if settings.method == "accelerated"
-        else _imputing
-        if settings.censoring == "impute"
-        else _plain
-    )
-    results = [run(design, start, settings)]
-    if results[0][1][0] == -math.inf:
+    plain = _imputing if settings.censoring == "impute" else _plain
+    run = _accelerated if settings.method == "accelerated" else plain
+    best, trace = run(design, start, settings)
+    if trace[0] == -math.inf:
         raise _invalid(design, start.theta)
-    if settings.starts > 1:
-        rng, around = np.random.default_rng(settings.seed), surface_of(design, *start)
-        for _ in range(settings.starts - 1):
-            theta = _scattered(around, rng)
-            results.append(run(design, Start(theta, start.scale), settings))
-    # A start that did not converge wins only if it is clearly higher.
-    best = max(
-        results, key=lambda result: result[0].value - 1e-3 * (NOT_CONVERGED in result[0].status)
-    )
-    return Search(*best, [estimate.value for estimate, _ in results])
+    reached = [best.value]
+    for theta in _further_starts(design, start, best, settings):
+        other, other_trace = run(design, Start(theta, start.scale), settings)
+        reached.append(other.value)
+        # Ties go to the earlier start, and near-ties to the one that converged.
+        margin = (NOT_CONVERGED in other.status) - (NOT_CONVERGED in best.status)
+        if other.value > best.value + 1e-6 + 1e-3 * margin:
+            best, trace = other, other_trace
+    return Search(best, trace, reached)

@@ -1,4 +1,4 @@
-"""The Fit: estimates, their uncertainty and the states. What is costly is computed when first read."""
+"""The Fit: estimates, uncertainty and states. What is costly is computed when first read."""
 
 import math
 import os
@@ -136,7 +136,7 @@ class Fit:
 
     @property
     def intervals(self) -> pd.DataFrame:
-        """95% intervals: Wald's where the likelihood agrees with it, and otherwise the profile's."""
+        """95% intervals: Wald's where the likelihood agrees with it, or else the profile's."""
         return pd.DataFrame(self.limits, self._labels, ["lower", "upper"])
 
     def profile_interval(self, parameter: str, level: float = 0.95) -> tuple[float, float]:
@@ -253,7 +253,8 @@ class Fit:
                 strict=True,
             )
         ]
-        outcome = f"{'converged' if self.converged else 'stopped'} after {len(self.found.trace) - 1} iterations"
+        outcome = "converged" if self.converged else "stopped"
+        outcome += f" after {len(self.found.trace) - 1} iterations"
         if set(self.found.estimate.status) <= {FIXED}:
             outcome = "every parameter fixed"
         subjects = f" of {n} subjects" if (n := len(self.design.subjects)) > 1 else ""

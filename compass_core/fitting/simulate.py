@@ -137,7 +137,7 @@ def _binary_levels(model: Model, program: Program) -> dict[str, list[str]]:
                 else spec.task[by].probability
             ):
                 raise ModelError(
-                    f"`by: {by}` can be simulated only if {by!r} is drawn as 0 or 1, or from `levels`."
+                    f"`by: {by}` can be simulated only if it is drawn as 0 or 1, or from `levels`."
                 )
             levels[by] = ["0", "1"]
     return levels

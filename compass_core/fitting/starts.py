@@ -75,7 +75,7 @@ class _Starter:
         return any(self.open[self.parameters.spans[name]])
 
     def choose(self, name: str, values: float | np.ndarray, scale: float = math.inf) -> None:
-        """Start a parameter's open copies at `values`, or a little inside the bound that they pass."""
+        """Start a parameter's open copies at `values`, kept a little inside the bounds."""
         span, parameters = self.parameters.spans[name], self.parameters
         for i in range(span.start, span.stop):
             self.scale[i] = min(self.scale[i], scale)
@@ -188,7 +188,7 @@ class _Starter:
         seen: np.ndarray,
         binary: bool,
     ) -> None:
-        """Least squares, reweighted for a choice. Kept only if the real predictor then fits better."""
+        """Least squares, reweighted for a choice. Undone if the predictor is far from linear."""
         columns, index = [], []
         for name, slope in slopes.items():
             by, span = self.spec.parameters[name].by, self.parameters.spans[name]
@@ -267,7 +267,7 @@ class _Starter:
         return unsigned
 
     def choose_signs(self, names: list[str]) -> None:
-        """A loading's two signs are separate optima. Take the side on which the likelihood rises."""
+        """A loading's two signs are separate optima. Take the one where the likelihood rises."""
         index = [
             i for name in names for i in np.arange(len(self.theta))[self.parameters.spans[name]]
         ]

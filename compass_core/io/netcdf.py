@@ -215,7 +215,7 @@ def stored_table(dataset: xr.Dataset) -> pd.DataFrame:
 
 
 def from_dataset(dataset: xr.Dataset) -> Fit:
-    """The Fit that a dataset stores. Its estimates, intervals and states are those in the dataset."""
+    """The Fit that a dataset stores. Its estimates, intervals and states are not recomputed."""
     attributes = dataset.attrs
     model = model_from_text(attributes["model"], attributes["model_name"])
     settings = Settings(**json.loads(attributes["settings"]))

@@ -47,7 +47,7 @@ class State(NamedTuple):
 
 
 class Prediction(NamedTuple):
-    """An observation's expected value, and the 95% limits that the state's uncertainty puts on it."""
+    """An observation's expected value, with 95% limits from the state's uncertainty."""
 
     mean: float
     lower: float
@@ -218,7 +218,8 @@ class LiveFilter:
 
     def _row(self, trial: Trial) -> list[float]:
         """The trial's inputs as numbers, as a real trial that follows the last."""
-        row = []
+        row: list[float] = []
+        number: float | None
         for kind, name in self._window.inputs:
             if name not in trial:
                 raise self._fault(
@@ -239,7 +240,8 @@ class LiveFilter:
                 if (number := self._levels[name].get(label(value))) is None:
                     raise self._fault(
                         name,
-                        f"{value!r} is not among the fitted levels {', '.join(self._levels[name])}.",
+                        f"{value!r} is not among the fitted levels "
+                        f"{', '.join(self._levels[name])}.",
                     )
             elif (number := label_code(value) if kind == "label" else as_number(value)) is None:
                 raise self._fault(name, f"{value!r} is not a number.")
@@ -252,7 +254,8 @@ class LiveFilter:
         unmet = window.load(row)
         if unmet >= 0 and (complete or window.needs[unmet].kind == "observed"):
             raise DataError(
-                f"trial {self.n_trials + 1}: {window.needs[unmet].place} needs a value that is blank or not finite."
+                f"trial {self.n_trials + 1}: {window.needs[unmet].place} "
+                "needs a value that is blank or not finite."
             )
         for name, binary, node in self._restricted:
             value = window.read(node)

@@ -181,7 +181,7 @@ class Window:
         )
 
     def predictors(self, moments: np.ndarray) -> np.ndarray:
-        """Each observation's η, as (mean, variance), if the loaded trial's state has these moments."""
+        """Each observation's η, as (mean, variance), given the loaded trial's state."""
         out = np.empty((NOW + 1, len(self.system.observations), 2))
         predictor_moments(
             self.system, np.array([moments] * (NOW + 1)), self.work.scratch[0, 0], out

@@ -30,7 +30,8 @@ def check_columns(program: Program, table: pd.DataFrame) -> None:
             raise DataError(
                 f"{place}: {name!r} is not a {'state, parameter or ' if declared else ''}column."
                 f"{did_you_mean(name, [*present, *declared])} The table has: "
-                f"{', '.join(map(str, present))}. Map other names with `rename` or the model's `columns`."
+                f"{', '.join(map(str, present))}. "
+                "Map other names with `rename` or the model's `columns`."
             )
     if not present.is_unique:
         for name in present[present.duplicated()]:
@@ -103,7 +104,7 @@ def _check_need(design: "Design", need: Need) -> None:
         else:
             problem = (
                 f"{need.place} is not finite here, as after log(0) or a division by 0. "
-                "lag and lead give 0 beyond a subject's ends, so write lag(log(x)), not log(lag(x))."
+                "lag gives 0 on a subject's first trial, so write lag(log(x)), not log(lag(x))."
             )
         raise _error(design, step, column, problem)
 

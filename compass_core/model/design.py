@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Mapping
-from functools import cached_property
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -24,7 +25,7 @@ MAX_COVARIANCE_ENTRIES = 300_000_000  # trials × states², about 2.4 GB for eac
 
 
 class Design:
-    """The engine runs over *steps*: the rows by subject, plus inserted trials. `by_row` undoes that.
+    """The engine runs over *steps*: the rows by subject, plus inserted trials.
 
     `levels` fixes the levels of `by:` columns, which are otherwise those in the table.
     """
@@ -66,6 +67,11 @@ class Design:
         if check and not program.simulating:
             checks.check_values(self)
             self._bound_shifts()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy is built afresh: the engine's arrays are views of one another."""
+        options = {"gap": self.gap, "drop_censored": self.drop_censored, "levels": self.levels}
+        return partial(Design, **options), (self.model, self.table)
 
     def refresh(self) -> None:
         """Recompute what follows from the columns, after a leaf has been written to."""
@@ -148,9 +154,7 @@ class Design:
     def _check_size(self) -> None:
         n, n_steps = len(self.state_labels), self.timeline.n_steps
         if n > MAX_STATES:
-            raise DataError(
-                f"{n:,} states, counting a copy for each level of a `by:` column; the limit is {MAX_STATES}."
-            )
+            raise DataError(f"{n:,} states, counting each level's copy; the limit is {MAX_STATES}.")
         if n_steps * n * n > MAX_COVARIANCE_ENTRIES:
             raise DataError(
                 f"{n_steps:,} trials × {n}² states is over the limit of {MAX_COVARIANCE_ENTRIES:,}."

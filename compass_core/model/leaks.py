@@ -62,7 +62,7 @@ def data_flags(design: Design) -> list[str]:
             if gives_away(values, outcome):
                 flags.append(
                     f"lead({column}) gives {name!r} away: a trial's outcome reaches its own "
-                    f"prediction. Unless {column!r} comes before the response, write it without lead"
+                    f"prediction. Unless {column!r} comes before the response, drop the lead"
                 )
     if any(kind == "label" for kind, _ in design.program.layout.leaves):
         pairs = {pair for _, text in spec.expressions() for pair in _text_comparisons(parse(text))}

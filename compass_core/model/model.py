@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,7 @@ from .program import Program
 from .spec import ModelSpec
 
 BUILTIN = Path(__file__).parent / "builtin"
+_BUILTIN_NAMES = sorted(path.stem for path in BUILTIN.glob("*.yaml"))
 
 
 class Model:
@@ -64,6 +65,9 @@ class Model:
                 changes[name] = {"value": float(value)}
         return self.update({"parameters": changes})
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return model_from_text, (self.text, self.name)
+
     def __repr__(self) -> str:
         return f"<Model {self.name!r}>\n{self.text}"
 
@@ -72,7 +76,12 @@ ModelLike = Model | Mapping[str, Any] | str | os.PathLike[str]
 
 
 def builtin_models() -> list[str]:
-    return sorted(path.stem for path in BUILTIN.glob("*.yaml"))
+    return list(_BUILTIN_NAMES)
+
+
+@cache
+def _builtin(name: str) -> Model:
+    return _load(BUILTIN / f"{name}.yaml", BUILTIN, ())
 
 
 def load_model(source: ModelLike, columns: Mapping[str, str] | None = None) -> Model:
@@ -92,8 +101,9 @@ def model_from_text(text: str, name: str) -> Model:
 def _load(source: Any, folder: Path, including: tuple[Path, ...]) -> Model:
     if isinstance(source, Mapping):
         return Model(_resolve(source, folder, including))
-    is_builtin = isinstance(source, str) and source in builtin_models()
-    path = BUILTIN / f"{source}.yaml" if is_builtin else folder / str(source)
+    if isinstance(source, str) and source in _BUILTIN_NAMES:
+        return _builtin(source)
+    path = folder / str(source)
     if not path.is_file():
         hint = did_you_mean(Path(str(source)).stem, builtin_models())
         raise ModelError(f"{str(source)!r} is neither a model file nor a built-in model.{hint}")

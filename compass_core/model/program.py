@@ -126,6 +126,8 @@ class Program:
             row = (family, placed.value, at[side], placed.offset, placed.dispersion)
             observations.append((*row, first, len(loadings)))
         self.observations, self.loadings = _table(observations, 7), _table(loadings, 2)
+        in_loadings = {name for _, node in loadings for name in self.layout.nodes[node].parameters}
+        self.loading_parameters = sorted(in_loadings)
         self.level_nodes = {name: at[node] for name, node in level_nodes.items()}
         self.needs = [
             need._replace(condition=at[need.condition], nodes=[at[node] for node in need.nodes])
@@ -195,7 +197,7 @@ class Program:
         return {pair: node for pair, node in entries.items() if node != graph.zero}
 
     def _starts(self) -> list[tuple[str, str, str, int]]:
-        """The initial law's entries: of its "mean" and "cov", and of "next" for stationary states."""
+        """The initial law's entries: "mean" and "cov", and "next" for stationary states."""
         entries, states = [], self.spec.states
         stationary = {n: self._graph.one for n, s in states.items() if s.initial == "stationary"}
         for name, state in states.items():
@@ -292,7 +294,7 @@ class Program:
         return FAMILY_CODES[section.family], nodes, engine_side, form
 
     def _censoring(self, name: str, section: Observation, raw: int) -> tuple[int, int, list[int]]:
-        """The side on which a trial is censored, its cell or else its threshold, and the thresholds."""
+        """A trial's censored side, its cell or else its threshold, and the thresholds."""
         words, graph, place = self._words, self._graph, f"observations.{name}.censor"
         side, cell = graph.zero, raw
         thresholds: list[int] = []

@@ -38,7 +38,7 @@ def identifiers(table: pd.DataFrame, column: str) -> tuple[np.ndarray, list[str]
     """The levels of a column that divides the table, and so can have no blank."""
     codes, levels = levels_of(table, column)
     if codes.min() < 0:
-        problem = f"blank, but every row needs its {column}. Fill it in, or leave the row out with a filter."
+        problem = f"blank, but every row needs its {column}. Fill it in, or `drop` the row."
         raise cell_error(table, int(codes.argmin()), column, problem)
     return codes, levels
 
@@ -78,7 +78,7 @@ def build_timeline(
     n_steps = n_rows + int(inserted.sum())
     if n_steps > MAX_STEPS:
         raise DataError(
-            f"{n_steps:,} trials, counting skipped trial numbers and gaps; the limit is {MAX_STEPS:,}."
+            f"{n_steps:,} trials, counting skipped ones and gaps; the limit is {MAX_STEPS:,}."
         )
     if n_steps == n_rows and isinstance(order, slice):
         return Timeline(n_steps, order, firsts, lasts, afresh, changes)
@@ -99,9 +99,7 @@ def _skipped(
     trials = numbers(table, "trial")
     whole = (trials == np.floor(trials)) & (np.abs(trials) < 1e12)
     if not whole.all():
-        problem = (
-            "trial numbers must be whole numbers. Leave out rows that are not trials with a filter."
-        )
+        problem = "trial numbers must be whole numbers. `drop` the rows that are not trials."
         raise cell_error(table, int(whole.argmin()), "trial", problem)
     ordered = trials[order]
     skipped = (ordered[1:] - ordered[:-1] - 1).astype(np.int64)
@@ -113,8 +111,8 @@ def _skipped(
             table,
             np.arange(len(table))[order][at],
             "trial",
-            f"trial {label(ordered[at])} follows trial {label(ordered[at - 1])}, but the numbers must "
-            "rise. Sort the rows or remove the repeat. If the count begins again, name that column "
+            f"trial {label(ordered[at])} follows trial {label(ordered[at - 1])}, but numbers "
+            "must rise. Sort the rows or remove the repeat. If the count begins again, name that column "
             "as `visit` or as the states' `restart`, or set `trial` to a running count.",
         )
     return skipped

@@ -10,8 +10,8 @@ import compass_core as cc
 from compass_core.io import published
 
 ONE_STATE = [
-    "bernoulli", "gamma", "gamma_bernoulli", "gamma_bernoulli_censored", "normal", "normal_censored",
-    "normal_bernoulli_censored", "normal_bernoulli_missing",
+    "bernoulli", "gamma", "gamma_bernoulli", "gamma_bernoulli_censored", "normal",
+    "normal_censored", "normal_bernoulli_censored", "normal_bernoulli_missing",
 ]  # fmt: skip
 
 

@@ -168,6 +168,27 @@ def test_fit_each_equals_separate_fits_and_keeps_ids_as_text():
         pd.testing.assert_series_equal(fits[name].estimates, cc.fit("learning", own).estimates)
 
 
+def test_several_processes_give_the_same_fits():
+    model = cc.load_model("learning").update(
+        {"states": {"learning": {"initial": {"variance": "20 * drift"}}}}
+    )
+    table = pd.concat([learner(seed, 60).assign(subject=seed) for seed in (0, 2, 3)])
+    serial, parallel = cc.fit_each(model, table), cc.fit_each(model, table, workers=2)
+    for subject, fit in serial.items():
+        pd.testing.assert_frame_equal(parallel[subject].summary(), fit.summary())
+
+
+def test_the_default_finds_the_optimum_that_many_starts_find():
+    """When RT and choices drift apart, the likelihood has an optimum for each sign of b1."""
+    shortfalls = {None: [], 1: []}
+    for seed in range(40):
+        table = learner(seed, 100, b1=0.0, drift=0.01).assign(rt=learner(seed + 50, 100)["rt"])
+        best = cc.fit("learning", table, starts=6).log_likelihood
+        for starts, own in shortfalls.items():
+            own.append(best - cc.fit("learning", table, starts=starts).log_likelihood)
+    assert max(shortfalls[None]) < 0.05 < max(shortfalls[1])
+
+
 def test_editing_the_table_afterwards_does_not_change_a_fit():
     table = learner(0)
     fit = cc.fit("learning", table)

@@ -150,7 +150,8 @@ def test_an_observation_applies_only_when_its_condition_holds():
 
 def test_a_model_maps_onto_other_columns_and_extends_another(tmp_path):
     (tmp_path / "mine.yaml").write_text(
-        "extends: learning\ncolumns: {rt: Response time, correct: key.corr}\nparameters: {c0: {value: 3e-1}}\n"
+        "extends: learning\ncolumns: {rt: Response time, correct: key.corr}\n"
+        "parameters: {c0: {value: 3e-1}}\n"
     )
     table = learner(0, 50)
     theirs = table.rename(columns={"rt": "Response time", "correct": "key.corr"})

@@ -1,0 +1,1 @@
+"""Speed and calibration measurements. `python -m benchmarks` prints the speed table."""
