@@ -56,7 +56,7 @@ def residual_quantiles(table: pd.DataFrame, most: int = 300) -> pd.DataFrame:
 
 
 def _lagged_correlation(design: Design, values: np.ndarray, lag: int) -> tuple[float, int]:
-    """The autocorrelation about 0, and its number of pairs. No pair spans two subjects or visits."""
+    """The autocorrelation about 0, and its number of pairs. None spans two subjects or visits."""
     by_step, seen = design.by_step(values), values[~np.isnan(values)]
     if len(seen) < 3 or np.ptp(seen) == 0:
         return math.nan, 0
@@ -127,7 +127,7 @@ def pool_calibration(table: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
 
 
 def choice_calibration(fit: Fit, bins: int = 10) -> pd.DataFrame:
-    """For each choice column: how often it was 1, in equal bins of its one-step-ahead probability."""
+    """How often each choice was 1, in equal bins of its one-step-ahead probability."""
     check_count("bins", bins)
     binary = [fit.model.spec.observations[n].family == "bernoulli" for n in fit.model.observations]
     rows, j = np.nonzero(~np.isnan(fit.observed) & binary)

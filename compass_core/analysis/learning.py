@@ -28,7 +28,7 @@ def learning_curve(
     level: float = 0.95,
     hold_parameters: bool = False,
 ) -> pd.DataFrame:
-    """By row: the probability of a correct response, its band, and the certainty that it beats chance.
+    """The probability of a correct response, its band, and the certainty that it beats chance.
 
     The parameters' uncertainty is included. Smith et al. leave it out, as `hold_parameters` does.
     """

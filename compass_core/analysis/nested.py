@@ -128,7 +128,7 @@ def drift_parameters(fit: Fit) -> dict[str, str]:
 def drift_test(
     fit: Fit, state: str | None = None, *, draws: int = 999, seed: int = 0
 ) -> pd.DataFrame:
-    """Does a state move at all, beyond its equation? A row per state, testing that its noise is 0."""
+    """Does a state move at all, beyond its equation? A row per state, whose null is no noise."""
     noises = drift_parameters(fit)
     if state is not None and state not in fit.model.spec.states:
         raise CompassError(f"{state!r} is not a state.{did_you_mean(state, fit.model.spec.states)}")

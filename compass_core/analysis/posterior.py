@@ -12,7 +12,7 @@ from ..errors import CompassError, did_you_mean
 from ..fitting.intervals import Profile, critical_value
 from ..fitting.objective import priors_of
 from ..fitting.result import Fit
-from ..fitting.uncertainty import NOT_IDENTIFIED, OK, ON_BOUND
+from ..fitting.uncertainty import FIXED, NOT_IDENTIFIED, OK, ON_BOUND
 from ..model.columns import label_code, label_codes, numbers
 from .replicas import check_count, check_probability, generator
 
@@ -65,7 +65,7 @@ def profile_likelihood(
 
 
 def parameter_posterior(fit: Fit) -> pd.DataFrame:
-    """Each free parameter's prior, posterior mode, the SD of its normal approximation, and interval."""
+    """Each free parameter's prior, posterior mode, normal approximation's SD, and interval."""
     priors = np.full(len(fit.theta), "flat", object)
     for prior, index in priors_of(fit.design):
         given = prior.model_dump(exclude_none=True, exclude={"family"})
@@ -123,7 +123,7 @@ def _step_of(fit: Fit, trial: Trial) -> int:
         raise CompassError(f"the table has no row for trial {trial!r}.")
     if matches.sum() > 1:
         raise CompassError(
-            f"{matches.sum()} rows match trial {trial!r}. Name one, as in {{'visit': 2, 'trial': 10}}."
+            f"{matches.sum()} rows match {trial!r}. Name one, as in {{'visit': 2, 'trial': 10}}."
         )
     return int(fit.design.by_row(np.arange(fit.design.timeline.n_steps))[matches][0])
 
@@ -161,9 +161,12 @@ def contrast(
     still = variance <= 1e-10 * apart  # nothing but rounding
     difference = change(fit.theta, posterior)
     difference[still & (difference**2 <= 1e-10 * apart)] = 0
-    variance[still] = 0
+    variance[still], note = 0, ""
     if not hold_parameters:
         variance += np.where(still & (difference == 0), 0, estimation_variance(fit, change))
+        if held := [name for name, status in fit.status.items() if status not in (OK, FIXED)]:
+            note = f"leaves out the uncertainty of {', '.join(held)}"
+            variance[variance == 0] = np.nan  # a noise estimated as 0 does not prove no change
     sd = np.sqrt(variance)
     return pd.DataFrame(
         {
@@ -173,6 +176,7 @@ def contrast(
             "lower": difference - critical_value(level) * sd,
             "upper": difference + critical_value(level) * sd,
             "probability_rose": probability_above(difference, sd),
+            "note": note,
         }
     )
 

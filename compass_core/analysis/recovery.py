@@ -1,4 +1,4 @@
-"""Parameter and model recovery: simulate on a study's own design, refit, and see what comes back."""
+"""Parameter and model recovery: simulate on a study's own design, and refit."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple

@@ -40,7 +40,7 @@ def plot_learning_curves(
 
 @styled
 def plot_paths(table: pd.DataFrame) -> Figure:
-    """Up to thirty draws, from a table of `draw`, `state` and `value` in the order of the trials."""
+    """Up to thirty draws, from a table of `draw`, `state` and `value` in trial order."""
     states = list(table.groupby("state", sort=False))[:_MOST_PANELS]
     figure, each = panels(len(states), 1 if len(states) < 4 else 3, row_height=1.5, sharex=True)
     for axes, (name, own) in zip(each, states, strict=True):

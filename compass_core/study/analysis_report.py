@@ -94,7 +94,7 @@ def _diagnostics(tables: Tables) -> Section:
             None if calibration is None else pool_calibration(calibration, [*keys, "bin"]),
         )
         caption = (
-            f"One-step-ahead residuals and choice probabilities ({_who(tables['autocorrelation'])}). "
+            f"One-step-ahead residuals and choices ({_who(tables['autocorrelation'])}). "
             "If a model is right, its points follow the diagonal, and 95% of its autocorrelations "
             "lie in the band. analysis/residual_summary.csv has each subject's tests."
         )
