@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from .errors import CellError, CompassError, DataError, did_you_mean
+from .startup import quick_imports
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -80,10 +81,12 @@ def fit(
 
     Several subjects are fitted as one group. For a fit of each, make a study with `compass init`.
     """
-    from .fitting.fit import fit as fit_model
-    from .io.files import atomic_path
-    from .io.trials import locate
-    from .model.model import load_model
+    with quick_imports():
+        from .fitting.fit import fit as fit_model
+        from .io.files import atomic_path
+        from .io.netcdf import write_dataset
+        from .io.trials import locate
+        from .model.model import load_model
 
     if plot and plot.suffix.lower() not in (".png", ".pdf", ".svg"):
         raise CompassError(f"{plot}: the figure's name must end in .png, .pdf or .svg.")
@@ -99,7 +102,7 @@ def fit(
     except CellError as fault:
         raise DataError(locate(fault, table)) from None
     if output:
-        result.save(output)
+        write_dataset(result.to_xarray(), output)
     if plot:
         with atomic_path(plot) as temporary:
             result.plot().savefig(temporary, format=plot.suffix[1:].lower())

@@ -4,13 +4,15 @@ import sys
 from pkgutil import resolve_name
 
 from ..errors import CompassError
+from ..startup import quick_imports
 from .study import Study
 
 
 def main(step: str, study: str | None = None, *wildcards: str) -> None:
+    with quick_imports():
+        function = resolve_name(f"{__package__}.{step}")
     try:
-        arguments = () if study is None else (Study.load(study), *wildcards)
-        resolve_name(f"{__package__}.{step}")(*arguments)
+        function(*(() if study is None else (Study.load(study), *wildcards)))
     except CompassError as fault:
         sys.exit(f"Error in study {study!r}: {fault}")
 

@@ -11,6 +11,7 @@ from ..documents import Strict, parse_yaml, validate
 from ..errors import CompassError
 from ..io.options import TableOptions
 from .analysis_config import AnalysisConfig, RecoveryConfig
+from .groups_config import GroupsConfig
 from .papers_config import PaperConfig
 
 DEFAULT_CONFIG = "config/config.yaml"
@@ -143,6 +144,7 @@ class StudyConfig(TableOptions):
     analysis: AnalysisConfig = Field(default_factory=AnalysisConfig)
     recovery: RecoveryConfig = Field(default_factory=RecoveryConfig)
     paper: PaperConfig | None = None
+    groups: GroupsConfig | None = None
 
     @field_validator("models", mode="before")
     @classmethod
@@ -153,6 +155,8 @@ class StudyConfig(TableOptions):
     def _consistent(self) -> Self:
         _distinct((entry.name for entry in self.models), "Give one model another `name`.")
         self.analysis.check_models([entry.name for entry in self.models])
+        if self.groups:
+            self.groups.check_models([entry.name for entry in self.models])
         if self.models and not self.has_data:
             raise ValueError("`models` need `data`.")
         if not self.data.path and (given := self.table_options().model_fields_set):
