@@ -63,7 +63,7 @@ class Profile:
         """Carry on along the ridge, unless that leads somewhere plainly worse."""
         others, centre = self.others, self.estimate.theta[self.index]
         others.theta[self.index] = value
-        if self.last is None:
+        if self.last is None or self.last == centre:
             u = self.ridge * min(max((value - centre) / self.std_error, -2), 2)
         else:
             u = self.u * math.sqrt(min((value - centre) / (self.last - centre), 4))
