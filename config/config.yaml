@@ -2,7 +2,7 @@
 # A study of published data runs only in the target `published`.
 studies:
   learning:
-    description: A simulated cohort learns an association, and gets faster and more accurate.
+    description: In a simulated cohort, one drifting state sets both speed and accuracy.
     data:
       simulate:
         model: &rewarded_learning
@@ -11,7 +11,7 @@ studies:
             reward: {probability: 0.2 + 0.7 * correct}
         subjects: 6
         trials: 120
-        seed: 1
+        seed: 10  # a walk can go either way; with this seed the example subject's rises
         parameters:
           drift: {value: 0.06, sd: 0.3}
           rt_variance: {value: 0.05, sd: 0.3}
@@ -79,9 +79,9 @@ studies:
           first_baseline: {value: -0.3, sd: 0.1}
           first_conflict: {value: 0.35, sd: 0.05}
           baseline_drift: {value: 0.0002, sd: 0.3}
-          conflict_drift: {value: 0.00005, sd: 0.3}
+          conflict_drift: {value: 0.0003, sd: 0.3}
           baseline_effect: 0
-          conflict_effect: -0.003
+          conflict_effect: -0.004
           rt_variance: {value: 0.03, sd: 0.2}
     models:
       - {name: msit, model: *stimulated_msit}

@@ -43,10 +43,10 @@ def draw_series(setting: Setting, seed: np.random.SeedSequence) -> pd.DataFrame:
 def sweep(model: str, series: pd.DataFrame, thresholds: Iterable[float], draws: int) -> xr.Dataset:
     """Fit one series at each threshold, in each way. Imputation runs for `draws` iterations."""
     limits, y, truth = np.array(thresholds), series["y"].to_numpy(), series["true_state"].to_numpy()
-    loaded = load_model(model)
+    loaded, iterations = load_model(model), {"impute": draws}
     fits = [
         [
-            fit(loaded, table, censoring=way, iterations=draws if way == "impute" else None)
+            fit(loaded, table, censoring=way, iterations=iterations.get(way), starts=1)
             for way in TREATMENTS
         ]
         for table in (series.assign(threshold=limit) for limit in limits)
@@ -69,6 +69,7 @@ def sweep(model: str, series: pd.DataFrame, thresholds: Iterable[float], draws: 
             ),
         },
         {"treatment": list(TREATMENTS), "trial": np.arange(1, len(y) + 1)},
+        {"draws": draws},
     )
     for name in ("drift", "variance"):
         result[name] = by_fit, [[own.estimates[name] for own in row] for row in fits]

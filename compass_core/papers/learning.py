@@ -17,26 +17,25 @@ def searches(model: Model, table: pd.DataFrame, starts: int, seed: int) -> xr.Da
 
     The other parameters start from the GLM, or without it at unit variance and random coefficients.
     """
-    traces = [fit(model, table, method=method).trace for method in METHODS]
+
+    def climb(start: dict[str, float]) -> list[float]:
+        return [
+            fit(
+                model, table, method=method, iterations=SCRIPT_ITERATIONS, start=start, starts=1
+            ).log_likelihood
+            for method in METHODS
+        ]
+
+    traces = [fit(model, table, method=method, starts=1).trace for method in METHODS]
     rng, drifts, reached = np.random.default_rng(seed), np.geomspace(1e-3, 10, starts), []
     for drift in drifts:
         blind = dict(zip(("b0", "b1", "c0"), rng.standard_normal(3), strict=True), rt_variance=1)
-        reached.append(
-            [
-                [
-                    fit(
-                        model, table, method=method, iterations=SCRIPT_ITERATIONS, start=start
-                    ).log_likelihood
-                    for method in METHODS
-                ]
-                for start in ({"drift": drift}, {"drift": drift} | blind)
-            ]
-        )
+        reached.append([climb({"drift": drift}), climb({"drift": drift} | blind)])
     return xr.Dataset(
         {
-            "trace": (("method", "iteration"), pd.DataFrame(traces).to_numpy()),
-            "reached": (("first_drift", "start", "method"), reached),
+            "trace": (("algorithm", "iteration"), pd.DataFrame(map(pd.Series, traces)).to_numpy()),
+            "reached": (("first_drift", "start", "algorithm"), reached),
         },
-        {"method": list(METHODS), "first_drift": drifts, "start": ["GLM", "random"]},
+        {"algorithm": list(METHODS), "first_drift": drifts, "start": ["GLM", "random"]},
         {"iterations": SCRIPT_ITERATIONS},
     )

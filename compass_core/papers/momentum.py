@@ -71,7 +71,7 @@ def learners_in_environments(replicates: int, seed: int) -> xr.Dataset:
         seeds = np.random.SeedSequence([seed, number]).spawn(replicates)
         tables = [draw_environment(name, own) for own in seeds]
         runs = [run_learners(table) for table in tables]
-        fits = [[fit(f"learner_{model}", table) for model in BELIEFS] for table in tables]
+        fits = [[fit(f"learner_{m}", table, starts=1) for m in BELIEFS] for table in tables]
         results.append(
             runs[0].assign(
                 estimate=(("run", "model", "parameter"), [list(map(_noise, row)) for row in fits]),

@@ -4,7 +4,7 @@ import pandas as pd
 import xarray as xr
 from matplotlib.axes import Axes
 
-from ...plots.style import BAND, BLUE, GREEN, GREY, VERMILION, log_scale, new_figure, styled
+from ...plots.style import BLUE, GREEN, GREY, VERMILION, log_scale, new_figure, styled
 from ...study.sections import Alert, Heading, Plot, Section, Table
 from ...study.study import Study
 from .common import TRUTH, band, legend_below
@@ -34,19 +34,21 @@ def section(study: Study, results: xr.Dataset) -> Section:
     for treatment, count in unsettled[unsettled > 0].items():
         yield Alert(
             f"Censoring, {LOOKS[str(treatment)][0]}: {count} of "
-            f"{results['threshold'].size} fits had not converged. The averages include them."
+            f"{results['threshold'].size} fits had not converged. The medians include them."
         )
     for setting in results["setting"].values:
         yield trajectories(results.sel(setting=setting).isel(series=0, level=EXAMPLE))
     yield sweeps(results)
-    yield Table(errors(results), "The state error at each threshold, averaged over the series.")
+    yield Table(
+        errors(results), "The state error at each threshold, as the median over the series."
+    )
 
 
 def errors(results: xr.Dataset) -> pd.DataFrame:
-    means = results[["threshold", "n_censored", "error"]].mean("series")
-    table = means.drop_dims("treatment").to_dataframe()
+    medians = results[["threshold", "n_censored", "error"]].median("series")
+    table = medians.drop_dims("treatment").to_dataframe()
     for treatment, (name, *_) in LOOKS.items():
-        table[name] = means["error"].sel(treatment=treatment).to_series()
+        table[name] = medians["error"].sel(treatment=treatment).to_series()
     return table.rename(columns=MEASURES).reset_index().drop(columns="level")
 
 
@@ -78,15 +80,16 @@ def trajectories(series: xr.Dataset) -> Plot:
 
 def _spread(axes: Axes, values: xr.DataArray, name: str, shade: str, dashes: str) -> None:
     if values.sizes["series"] > 1:
-        limits = values.quantile([0.1, 0.9], "series").transpose("quantile", ...)
-        axes.fill_between(values["level"], *limits.values, color=shade, **BAND | {"alpha": 0.16})
-    axes.plot(values["level"], values.mean("series"), color=shade, linestyle=dashes, label=name)
+        limits = values.quantile([0.25, 0.75], "series").transpose("quantile", ...)
+        axes.fill_between(values["level"], *limits.values, color=shade, alpha=0.16, linewidth=0)
+    axes.plot(values["level"], values.median("series"), color=shade, linestyle=dashes, label=name)
 
 
 @styled
 def sweeps(results: xr.Dataset) -> Plot:
     settings, count = results["setting"].values, results.sizes["series"]
-    figure, grid = new_figure(len(settings), len(MEASURES), sharex=True)
+    height = 0.9 + 1.6 * len(settings)
+    figure, grid = new_figure(len(settings), len(MEASURES), height=height, sharex=True)
     words = []
     for setting, row in zip(settings, grid, strict=True):
         own = results.sel(setting=setting)
@@ -102,7 +105,7 @@ def sweeps(results: xr.Dataset) -> Plot:
         for axes, label in zip(row, MEASURES.values(), strict=True):
             axes.set_ylabel(label)
         row[0].set_title(SETTINGS[setting].capitalize())
-        at = own.isel(level=EXAMPLE).mean("series")
+        at = own.isel(level=EXAMPLE).median("series")
         listed = (f"{float(at['error'].sel(treatment=t)):.2f} {LOOKS[t][0]}" for t in LOOKS)
         words.append(
             f"With {float(at['n_censored']):.0f} trials censored ({SETTINGS[setting]}) it is "
@@ -113,6 +116,10 @@ def sweeps(results: xr.Dataset) -> Plot:
     legend_below(figure)
     caption = f"The three treatments over {results.sizes['level']} thresholds. "
     if count > 1:
-        caption += f"Lines are means of {count} series, and bands hold the middle 80%. "
+        caption += f"Lines are medians of {count} series, and bands hold the middle half. "
     caption += "The state error is the root of the summed squared error. " + " ".join(words)
+    caption += (
+        f" Imputation ran {results.attrs['draws']} iterations, and needs more of them the more "
+        "trials are censored."
+    )
     return Plot("censoring_thresholds", figure, caption)

@@ -1,5 +1,7 @@
 """What several parts draw."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -13,7 +15,7 @@ from ...plots.style import BAND, BLACK, styled
 from ...study.sections import Plot
 from ...study.study import Record, Study
 
-TRUTH = {"color": BLACK, "linewidth": 0.8, "linestyle": "--", "label": "true"}
+TRUTH: dict[str, Any] = {"color": BLACK, "linewidth": 0.8, "linestyle": "--", "label": "true"}
 Z = critical_value(0.95)
 
 
@@ -39,31 +41,37 @@ def legend_below(figure: Figure) -> None:
 
 
 def covered(states: pd.DataFrame, trials: pd.DataFrame, labels: list[str]) -> str:
-    """A sentence on how often the true states lie in their bands, if they are known."""
+    """Sentences on the states without a band, and on how often the others' bands hold the truth."""
+    exact = [label for label in labels if not states[f"{label}_sd"].any()]
     inside = [
         np.abs(states[label].to_numpy() - trials[f"true_{label}"].to_numpy())
         <= Z * states[f"{label}_sd"].to_numpy()
         for label in labels
-        if f"true_{label}" in trials and states[f"{label}_sd"].any()
+        if f"true_{label}" in trials and label not in exact
     ]
-    if not inside:
-        return ""
-    return f" The true state (dashed) lies in its band {np.mean(inside):.0%} of the time."
+    words = f" Without noise, and so without a band: {', '.join(exact)}." if exact else ""
+    if inside:
+        words += (
+            f" Where there is a band, the true state lies in it {np.mean(inside):.0%} of the time."
+        )
+    return words
 
 
 @styled
-def example_fit(study: Study, model: str, units: dict[str, str], with_truth: bool = True) -> Plot:
-    """The first subject's fit, with the true states over it. `units` renames the panels."""
+def example_fit(
+    study: Study, model: str, units: dict[str, str], trials: pd.DataFrame | None = None
+) -> Plot:
+    """The first subject's fit, under the true states in `trials`. `units` renames the panels."""
     record = fits_of(study, model)[0]
-    dataset, trials = read_dataset(record.path), study.store.rows(record.subject)
-    trials = trials if with_truth else trials[[]]
+    dataset = read_dataset(record.path)
+    trials = study.store.rows(record.subject) if trials is None else trials
     figure, states = plot_fit(dataset), dataset["state"].values.tolist()
     names = [*dataset["observation"].values, *states]
     for name, axes in zip(names, figure.axes, strict=True):
         axes.set_ylabel(units.get(name, axes.get_ylabel()))
         if f"true_{name}" in trials:
             axes.lines[0].set_label("estimated")
-            axes.plot(dataset["trial"], trials[f"true_{name}"], **TRUTH)  # type: ignore[arg-type]
+            axes.plot(dataset["trial"], trials[f"true_{name}"], **TRUTH)
             axes.legend(loc="upper left", bbox_to_anchor=(1, 1), handlelength=1.2)
     caption = (
         f"Subject {record.subject} under the model {model}: {record.trials} trials, "

@@ -6,7 +6,7 @@ import xarray as xr
 from ...plots.style import BLUE, GREY, VERMILION, log_scale, new_figure, styled
 from ...study.sections import Heading, Plot, Section
 from ...study.study import Study
-from .common import example_fit, legend_below
+from .common import example_fit, fits_of, legend_below
 
 NEAR = 0.01  # of the greatest log-likelihood
 NAMES = {"em": "plain EM", "accelerated": "accelerated EM"}
@@ -17,10 +17,23 @@ FLOOR = 1e-6
 
 def section(study: Study, results: xr.Dataset) -> Section:
     yield Heading("Associative learning (Appendix B)")
-    yield example_fit(study, "learning", UNITS)
+    yield example(study)
     best = max(float(results[name].max()) for name in ("trace", "reached"))
     yield iterations(results["trace"], best, study.subjects[0])
     yield starts(results["reached"], best, results.attrs["iterations"])
+
+
+def example(study: Study) -> Plot:
+    if (truth := study.truth()) is None:
+        return example_fit(study, "learning", UNITS)
+    record = fits_of(study, "learning")[0]
+    true_c0 = truth.set_index(["subject", "parameter"])["truth"][record.subject, "c0"]
+    shift = true_c0 - record.load().estimates["c0"]
+    trials = study.store.rows(record.subject)
+    trials = trials.assign(true_learning=trials["true_learning"] + shift)
+    plot = example_fit(study, "learning", UNITS, trials)
+    note = f" It is shifted by {shift:+.2f}, the error in c0, since the data show only their sum."
+    return plot._replace(caption=plot.caption + note)
 
 
 @styled
@@ -30,7 +43,7 @@ def iterations(traces: xr.DataArray, best: float, subject: str) -> Plot:
     for (method, name), shade, dashes in zip(
         NAMES.items(), (VERMILION, BLUE), ("--", "-"), strict=True
     ):
-        trace = traces.sel(method=method).dropna("iteration").values
+        trace = traces.sel(algorithm=method).dropna("iteration").values
         steps, look = np.arange(1, len(trace)), {"color": shade, "linestyle": dashes}
         values.plot(steps, trace[1:], label=name, **look)
         gaps.plot(steps, np.maximum(best - trace[1:], FLOOR), **look)
@@ -55,7 +68,7 @@ def starts(reached: xr.DataArray, best: float, most: int) -> Plot:
     figure, (row,) = new_figure(1, 2, sharex=True, sharey=True)
     words = []
     for axes, (method, name) in zip(row, NAMES.items(), strict=True):
-        gap = best - reached.sel(method=method)
+        gap = best - reached.sel(algorithm=method)
         for start, shade, marker in (("GLM", BLUE, "o"), ("random", VERMILION, "x")):
             shown = np.maximum(gap.sel(start=start), FLOOR)
             label = f"{start} initial values"

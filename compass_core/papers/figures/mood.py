@@ -30,7 +30,7 @@ def section(study: Study, results: xr.Dataset) -> Section:
 
 @styled
 def tracks(results: xr.Dataset) -> Plot:
-    figure, grid = new_figure(3, 2, height=5.6, sharex=True, width_ratios=(1, 1))
+    figure, grid = new_figure(3, 2, height=5.6, sharex=True)
     first, trial = results.isel(source=0), results["trial"]
     for (values, misses), environment in zip(grid, NAMES, strict=True):
         own = first.sel(environment=environment)
@@ -81,8 +81,8 @@ def momentum(run: xr.Dataset) -> Plot:
 
 
 def errors(error: xr.DataArray, rate: float) -> Table:
-    mean, runs = error.mean("run").to_pandas(), error.sizes["run"]
-    spread = error.std("run", ddof=1).to_pandas() / runs**0.5
+    mean, runs = pd.DataFrame(error.mean("run").to_pandas()), error.sizes["run"]
+    spread = pd.DataFrame(error.std("run", ddof=1).to_pandas()) / runs**0.5
     table = mean.map("{:.3f}".format) + " ± " + spread.map("{:.3f}".format)
     wins = (mean.idxmin(axis=1) == mean.index).sum()
     caption = (
@@ -97,7 +97,7 @@ def recovery(results: xr.Dataset) -> Section:
     bic, runs = results["bic"], results.sizes["run"]
     if unsettled := int((~results["converged"]).sum()):
         yield Alert(f"{unsettled} of {bic.size} fits of the learners did not converge.")
-    chosen = (bic == bic.min("model")).sum("run").to_pandas()
+    chosen = pd.DataFrame((bic == bic.min("model")).sum("run").to_pandas())
     right = sum(chosen.loc[name, name] for name in NAMES)
     yield Table(
         chosen.rename(index=NAMES, columns=NAMES).reset_index(),

@@ -1,5 +1,7 @@
 """The multi-source interference task."""
 
+import pandas as pd
+
 from ...study.sections import Heading, Section, Text, counted
 from ...study.study import Study
 from .common import example_fit, fits_of
@@ -11,7 +13,7 @@ def section(study: Study) -> Section:
         units = {state: f"{state}\n({scale})" for state in ("baseline", "conflict")}
         units["rt"] = "response time (s)"
         # The gamma's states are on another scale than the true, lognormal ones.
-        yield example_fit(study, model, units, with_truth=model == "msit")
+        yield example_fit(study, model, units, None if model == "msit" else pd.DataFrame())
     lognormal, gamma = (
         {record.subject: record.log_likelihood - record.n_free for record in fits_of(study, model)}
         for model in ("msit", "msit_gamma")
