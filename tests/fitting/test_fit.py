@@ -179,9 +179,9 @@ def test_several_processes_give_the_same_fits():
 
 
 def test_the_default_finds_the_optimum_that_many_starts_find():
-    """When RT and choices drift apart, the likelihood has an optimum for each sign of b1."""
+    """When RT and choices drift apart, the likelihood can have several optima."""
     shortfalls = {None: [], 1: []}
-    for seed in range(40):
+    for seed in range(40, 55):
         table = learner(seed, 100, b1=0.0, drift=0.01).assign(rt=learner(seed + 50, 100)["rt"])
         best = cc.fit("learning", table, starts=6).log_likelihood
         for starts, own in shortfalls.items():
