@@ -37,7 +37,8 @@ pd.concat(estimates).to_csv("loop/estimates.csv")
 PEAK_MEMORY = """
 import resource, subprocess, sys
 
-subprocess.run([sys.executable, "-m", "compass_core.study", "fits:fit_shard", "study", "0"], check=True)
+job = [sys.executable, "-m", "compass_core.study", "fits:fit_shard", "study", "0"]
+subprocess.run(job, check=True)
 print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
 """
 
