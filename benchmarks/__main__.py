@@ -10,7 +10,6 @@ SECTIONS = [
     "live",
     "toolbox",
     "features",
-    "scaling",
     "groups_scaling",
     "workflow",
 ]
