@@ -57,7 +57,7 @@ class _Subject:
         free[self.shared], start[self.shared] = False, common
         design = _restricted(member.design, free, start)
         self.start = starting_values(design)
-        if settings.starts > 1 or design.engine.score(self.start.theta, 1.0)[0] == -math.inf:
+        if settings.starts != 1 or design.engine.score(self.start.theta, 1.0)[0] == -math.inf:
             found = search(design, self.start, settings)  # which explains an invalid start
             self.start = self.start._replace(theta=found.estimate.theta)
         self.surface, self.iterations = surface_of(design, *self.start), settings.iterations

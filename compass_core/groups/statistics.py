@@ -82,7 +82,7 @@ def _t_row(estimate: float, std_error: float, df: float) -> dict[str, float]:
 
 def group_means(fits: Estimates, subjects: Cohort, by: str | None = "group") -> pd.DataFrame:
     """Each parameter's mean by group, with a 95% t interval. `by=None` takes everyone together."""
-    rows, groups = [], _groups_or_blank(subjects, by)
+    rows, groups = [], groups_or_blank(subjects, by)
     for name, estimates in _by_parameter(fits, subjects):
         for group, own in estimates.groupby(groups, observed=True):
             values = own["estimate"].dropna()
@@ -96,7 +96,7 @@ def group_means(fits: Estimates, subjects: Cohort, by: str | None = "group") -> 
     return pd.DataFrame(rows)
 
 
-def _groups_or_blank(subjects: Cohort, by: str | None) -> pd.Series:
+def groups_or_blank(subjects: Cohort, by: str | None) -> pd.Series:
     if by is None:
         return pd.Series("all", subjects.table.index)
     return subjects.groups(by).cat.add_categories(NO_GROUP).fillna(NO_GROUP)
@@ -224,7 +224,7 @@ def mean_trajectories(
         counted = states.groupby(keys[:-1]).cumcount().to_numpy() + 1
         states = states.droplevel("trial").set_index(pd.Index(counted, name="trial"), append=True)
     long = states.rename_axis(columns="state").stack().dropna().rename("value").reset_index()
-    long["group"] = _groups_or_blank(subjects, by).reindex(long["subject"]).array
+    long["group"] = groups_or_blank(subjects, by).reindex(long["subject"]).array
     long["state"] = pd.Categorical(long["state"], states.columns)
     table = long.groupby(["state", "group", *keys[1:]], observed=True)["value"]
     table = table.agg(mean="mean", std_error="sem", n="size").reset_index()
