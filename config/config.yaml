@@ -137,6 +137,7 @@ studies:
       - q_learning
       - constant_accuracy
       - {model: hybrid_rt, starts: 12}
+      - learning
     subject_figures: 0
     paper: {part: hybrid}
 
