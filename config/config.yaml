@@ -64,6 +64,36 @@ studies:
     description: Simulated series lose their values above a threshold.
     paper: {part: censoring, replicates: 10}
 
+  groups:
+    description: The group methods side by side, on a simulated cohort whose patients learn more slowly.
+    data:
+      simulate:
+        model: &practice
+          description: Skill grows by a steady trend, and drifts around it.
+          parameters: {bias: {}, trend: {}, drift: {min: 0}}
+          states:
+            skill: {next: skill + trend, noise: drift, initial: 0}
+          observations:
+            correct: {family: bernoulli, predictor: bias + skill}
+        subjects: 20
+        trials: 160
+        seed: 1
+        parameters:
+          bias: {value: 0, sd: 0.6}
+          trend: {value: 0.02, sd: 0.008}
+          drift: {value: 0.02, sd: 0.8}
+        groups:
+          control: {trend: 0.02}
+          patient: {trend: 0.005}
+    models: [{name: practice, model: *practice}, constant_accuracy]
+    subject_figures: 0
+    groups:
+      statistics: [practice]
+      fits:
+        - {model: practice, method: concatenated, gaps: [0, 10, 30, 100, 300]}
+        - {model: practice, method: indicator, by_subject: [bias], by_group: [trend, drift]}
+        - {model: practice, method: pooled}
+
   msit:
     description: Simulated people resolve conflict, and stimulation lowers its cost.
     data:
@@ -140,6 +170,12 @@ studies:
       - learning
     subject_figures: 0
     paper: {part: hybrid}
+    groups:
+      statistics: [hybrid]
+      fits:
+        - {model: hybrid, method: concatenated, gaps: [0, 10, 100]}
+        - {model: hybrid, method: indicator, by_subject: [actor_rate], by_group: [mixing]}
+        - {model: hybrid, method: pooled, common: [critic_rate]}
 
   censoring_authors:
     description: The series that the COMPASS manual censors.

@@ -142,7 +142,7 @@ def fit_population(
             expectation.proposed(subjects, population.prior), trust * gains
         )
         moved = expectation.step(subjects, proposal.prior)
-        if moved.bound.sum() > trace[-1] - _SETBACK:
+        if (moved.bound - subjects.bound)[population.known].sum() > -_SETBACK:
             # The sites change as the posteriors move, which can make full steps swing to and fro.
             swung = (step * last < 0) & (np.abs(step) > 0.5 * np.abs(last))
             gains = np.clip(np.where(swung, 0.5, 1.3) * gains, 0.1, 1)

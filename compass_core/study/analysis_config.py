@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 ANALYSIS_CODE = ("analysis", "study/analysis.py", "study/assessments.py", "study/frames.py")
 RECOVERY_CODE = ("analysis", "study/recovery.py", "study/frames.py")
+RECOVERY_TABLES = ("estimates", "choices", "parameters", "confusion")
 
 Probability = Annotated[float, Field(gt=0, lt=1)]
 Trial = int | dict[str, int | str]
@@ -40,13 +41,13 @@ class LearningCurveConfig(Strict):
 class AnalysisConfig(Strict):
     """What is done beyond deviance, comparison, residuals and regressors."""
 
-    seed: int = Field(0, ge=0)
+    seed: int = Field(default=0, ge=0)
     drift_test: bool = False
     tests: list[RatioTestConfig] = Field(default_factory=list)
-    bootstrap_draws: int = Field(199, ge=19)
-    predictive_draws: int = Field(0, ge=0)
+    bootstrap_draws: int = Field(default=199, ge=19)
+    predictive_draws: int = Field(default=0, ge=0)
     profiles: bool = False
-    path_draws: int = Field(0, ge=0)
+    path_draws: int = Field(default=0, ge=0)
     contrasts: list[ContrastConfig] = Field(default_factory=list)
     learning_curve: LearningCurveConfig | None = None
     signals: dict[str, dict[str, str]] = Field(default_factory=dict)  # by model
@@ -65,8 +66,8 @@ class AnalysisConfig(Strict):
 
 
 class RecoveryConfig(Strict):
-    runs: int = Field(0, ge=0)  # for each subject and model; 0 is off
-    seed: int = Field(0, ge=0)
+    runs: int = Field(default=0, ge=0)  # for each subject and model; 0 is off
+    seed: int = Field(default=0, ge=0)
     task: dict[str, dict[str, Any]] = Field(default_factory=dict)
 
 
@@ -75,4 +76,5 @@ def entry_files(study: "Study") -> list[Path]:
 
     Text in place of the scores says why a model has none.
     """
-    return []
+    names = study.config.groups.named if study.config.groups else ()
+    return [study.work / "group_scores" / f"{name}.json" for name in names]

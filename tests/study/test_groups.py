@@ -1,0 +1,92 @@
+import pandas as pd
+import pytest
+import xarray as xr
+
+import compass_core as cc
+from compass_core.study import analysis, groups, groups_report
+from compass_core.study.config import StudyConfig
+from compass_core.study.sections import Alert, Plot, Table
+
+
+def run(study):
+    for name in study.config.groups.named:
+        groups.fit_group(study, name)
+    for shard in study.shards:
+        analysis.assess_shard(study, shard)
+    analysis.tabulate(study)
+    groups.tabulate(study)
+    parts = list(groups_report.section(study))
+    return parts, " ".join(part.text for part in parts if isinstance(part, Alert))
+
+
+@pytest.fixture
+def files(tmp_path):
+    """s07 has a bad cell, s08 is not among the participants, and s99 has no trials."""
+    truth = {"drift": 0.08, "rt_variance": 0.05, "b0": -0.3, "b1": -0.2, "c0": 0.3}
+    table = cc.simulate("learning", parameters=truth, subjects=8, trials=40, seed=3)
+    table.loc[6 * 40, "rt"] = -1
+    table.to_csv(tmp_path / "trials.csv", index=False)
+    rows = [f"sub-s0{i}\t{'ab'[i % 2]}\t{20 + i * i}" for i in range(1, 8)]
+    (tmp_path / "people.tsv").write_text(
+        "\n".join(["participant_id\tgroup\tage", *rows, "sub-s99\ta\t30"])
+    )
+    return {
+        "data": "trials.csv",
+        "participants": "people.tsv",
+        "models": ["learning", "learning_unlinked"],
+    }
+
+
+def test_all_four_methods_run_and_name_who_is_missing(fitted_study, files):
+    fits = [
+        {"method": "concatenated", "gap": 5, "gaps": [0, 20]},
+        {"method": "indicator", "by_subject": ["b0"], "by_group": ["c0"]},
+        {"method": "pooled", "common": ["b1"]},
+    ]
+    config = {
+        "covariates": ["age"],
+        "statistics": ["learning"],
+        "fits": [{"model": "learning"} | f for f in fits],
+    }
+    study = fitted_study(**files, groups=config)
+    parts, alerts = run(study)
+    assert "not in the participants table: s08" in alerts and "without trials: sub-s99" in alerts
+    assert alerts.count("fitted alone: s07") == 3 and "no group: s08" in alerts
+    assert cc.load_fit(study.folder / "groups" / "learning_concatenated.nc").settings.gap == 5
+    totals = pd.read_csv(study.folder / "comparison.csv").query("level == 'total'")
+    assert len(totals) == 5 and totals["one_ahead"].notna().all()
+    tests = pd.read_csv(study.folder / "groups" / "tables" / "learning.separate.tests.csv")
+    assert (tests["n"] + tests["n_left_out"] == 8).all()
+    captions = {part.file: part.caption for part in parts if isinstance(part, Table)}
+    assert (
+        "not evidence about populations"
+        in captions["groups/tables/learning_indicator.indicator.differences.csv"]
+    )
+    assert all((study.folder / file).exists() for file in captions)
+    assert sum(isinstance(part, Plot) for part in parts) == 6
+
+
+def test_a_failed_or_removed_fit_leaves_no_stale_file(fitted_study, files):
+    entry = {"model": "learning", "method": "indicator", "by_subject": ["b0"]}
+    study = fitted_study(**files, groups={"statistics": [], "fits": [entry]})
+    groups.fit_group(study, "learning")
+    path = study.folder / "groups" / "learning.nc"
+    assert "b0[s01]" in cc.load_fit(path).estimates
+    study = fitted_study(**files, groups={"by": "grup", "fits": [entry | {"by_subject": ["b00"]}]})
+    _, alerts = run(study)
+    assert "Did you mean 'group'" in alerts and "failure" in xr.load_dataset(path).attrs
+    run(fitted_study(**files, groups={"statistics": []}))
+    assert not path.exists()
+
+
+@pytest.mark.parametrize(
+    ("fits", "message"),
+    [
+        ([{"model": "lerning", "method": "pooled"}], "Did you mean 'learning'"),
+        ([{"model": "learning", "method": "pooled", "gap": 0}], "goes with `method: concatenated`"),
+        ([{"model": "learning", "method": "pooled"}] * 2, "one name"),
+    ],
+)
+def test_config_mistakes_are_named(fits, message):
+    with pytest.raises(ValueError, match=message):
+        StudyConfig(data="trials.csv", models=["learning"], groups={"fits": fits})
