@@ -88,7 +88,7 @@ class _Part:
         self.each: list[SubjectScores] = [
             fit.subjects[subject] for fit, subject in zip(fits, subjects, strict=True)
         ]
-        self.fits = list({id(fit): fit for fit in fits}.values())
+        self.by_subject, self.fits = fits, list({id(fit): fit for fit in fits}.values())
         self.values: dict[str, float] = {
             "n_subjects": len(subjects),
             "n_trials": sum(len(own.one_ahead) for own in self.each),
@@ -96,8 +96,7 @@ class _Part:
         # A group fit's likelihood and parameters cannot be shared out among its subjects.
         self.whole = sum(len(fit.subjects) for fit in self.fits) == len(subjects)
         for name in ("n_parameters", *MEASURES[:3]):
-            total = sum(getattr(fit, name) for fit in self.fits)
-            self.values[name] = total if self.whole else math.nan
+            self.values[name] = sum(getattr(f, name) for f in self.fits) if self.whole else math.nan
         for name in MEASURES[3:]:
             self.values[name] = sum(getattr(own, name).sum() for own in self.each)
 
@@ -125,10 +124,12 @@ def _listed(subjects: Sequence[str]) -> str:
 
 
 def _note(own: Scores | str | None) -> str:
-    return "; ".join(own.flags) if isinstance(own, Scores) else f"no fit: {own or 'none given'}"
+    if isinstance(own, Scores):
+        return "; ".join([*own.flags, *own.remarks])
+    return f"no fit: {own or 'none given'}"
 
 
-def _total_note(model: BySubject, summed: list[str], left_out: list[str], part: _Part) -> str:
+def _total_note(summed: list[str], left_out: list[str], part: _Part) -> str:
     notes = []
     if left_out:
         notes.append(
@@ -139,8 +140,11 @@ def _total_note(model: BySubject, summed: list[str], left_out: list[str], part: 
         notes.append("the group fit's likelihood includes subjects that are left out")
     if len(part.fits) == 1:
         notes += part.fits[0].flags
-    elif flagged := [subject for subject in summed if _note(model[subject])]:
+    elif flagged := [
+        subject for subject, fit in zip(summed, part.by_subject, strict=True) if fit.flags
+    ]:
         notes.append(f"{len(flagged)} flagged but summed: {_listed(flagged)}")
+    notes += dict.fromkeys(remark for fit in part.fits for remark in fit.remarks)
     return "; ".join(notes)
 
 
@@ -156,10 +160,15 @@ def _rows(models: dict[str, BySubject], reference: str | None) -> list[dict[str,
         reference = min(models, key=lambda name: aic.get(name, np.inf))
     rows: list[dict[str, Any]] = []
     for name, model in models.items():
-        row = {"level": "total", "subject": "", "model": name, "reference": reference}
+        row: dict[str, Any] = {
+            "level": "total",
+            "subject": "",
+            "model": name,
+            "reference": reference,
+        }
         if part := totals.get(name):
             row |= part.values | (part.against(totals[reference]) if reference in totals else {})
-            note = _total_note(model, summed, left_out, part)
+            note = _total_note(summed, left_out, part)
         else:
             note = "no total: no subject has a converged fit of " + (
                 "every model" if name in alive else "it"

@@ -1,7 +1,7 @@
 """Parameter and model recovery: simulate on a study's own design, and refit."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -15,7 +15,7 @@ from ..model.model import Model, ModelLike, load_model
 from .replicas import check_count, generator, open_loop_note, task_of, with_task
 from .scores import Scores, scores
 
-Truth = Mapping[str, float] | pd.Series
+Truth: TypeAlias = Mapping[str, float] | pd.Series
 ESTIMATES = [
     "subject",
     "run",
@@ -125,7 +125,8 @@ def recover_subject(
     `options` holds the keywords of `fit`, by model.
     """
     shared = {n: c for model in models.values() for n, c in task_of(model).items()} | dict(task)
-    estimates, choices = [], []
+    estimates: list[tuple] = []
+    choices: list[tuple] = []
     for name, truth in truths.items():
         if isinstance(truth, str):
             choices += [

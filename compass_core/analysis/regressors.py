@@ -25,7 +25,7 @@ def _state_columns(fit: Fit) -> dict[str, np.ndarray]:
             )
         elements |= {design.state_labels[e]: e for e in design.state_spans[i]}
     moments = {kind: getattr(posterior, kind) for kind in ("predicted", "filtered", "smoothed")}
-    arrays = {}
+    arrays: dict[str, np.ndarray] = {}
     for kind, own in moments.items():
         arrays |= {kind: own.mean, f"{kind}_sd": own.sd}
     arrays["update"] = arrays["filtered"] - arrays["predicted"]

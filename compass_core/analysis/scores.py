@@ -6,7 +6,7 @@ observations' Gaussian sites are divided out of the smoothed posterior, from the
 """
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -52,6 +52,7 @@ class Scores(NamedTuple):
     converged: bool
     flags: list[str]
     refusal: str = ""  # why this fit cannot be compared at all
+    remarks: Sequence[str] = ()  # on how to read the scores; no fault of the fit
 
     @classmethod
     def from_json(cls, fields: list) -> "Scores":
@@ -208,7 +209,7 @@ def refusal_of(fit: Fit) -> str:
 
 def scores(fit: Fit) -> Scores:
     """A fit's likelihood, AIC, BIC and trial-wise scores, by subject."""
-    table, flags = fit.table, list(fit.flags)
+    table, remarks = fit.table, []
     by_trial = trial_scores(fit).to_numpy()
     seen = ~np.isnan(fit.observed).all(axis=1)
     numbers = label_codes(table, "trial") if "trial" in table else None
@@ -220,10 +221,18 @@ def scores(fit: Fit) -> Scores:
         places, rows = places[seen[rows]], rows[seen[rows]]
         subjects[subject] = SubjectScores(_evidence(fit, rows, places), *by_trial[rows].T)
     if priors_of(fit.design):
-        flags.append("scored at the posterior mode, not the maximum of the likelihood")
+        remarks.append("scored at the posterior mode, not the maximum of the likelihood")
     if outcomes := _outcome_reaches_own_score(fit):
-        flags.append(f"no leave-one-out score: later trials take {', '.join(outcomes)} as input")
-    return Scores(fit.log_likelihood, fit.n_free, subjects, fit.converged, flags, refusal_of(fit))
+        remarks.append(f"no leave-one-out score: later trials take {', '.join(outcomes)} as input")
+    return Scores(
+        fit.log_likelihood,
+        fit.n_free,
+        subjects,
+        fit.converged,
+        list(fit.flags),
+        refusal_of(fit),
+        remarks,
+    )
 
 
 def group_scores(
@@ -238,4 +247,5 @@ def group_scores(
         converged and all(one.converged for one in each),
         list(dict.fromkeys(flag for one in each for flag in one.flags)),
         next((one.refusal for one in each if one.refusal), ""),
+        list(dict.fromkeys(remark for one in each for remark in one.remarks)),
     )

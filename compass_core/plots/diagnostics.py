@@ -1,5 +1,7 @@
 """Figures that check one fit, or many pooled."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -8,7 +10,7 @@ from matplotlib.figure import Figure
 from .comparison import label_rows, spread_out
 from .style import BAND, BLUE, GREY, VERMILION, colour, dots, new_figure, panels, shortened, styled
 
-_REFERENCE = {"color": GREY, "linewidth": 0.6}
+_REFERENCE: dict[str, Any] = {"color": GREY, "linewidth": 0.6}
 _DROP_95 = 1.9207  # half the 95% point of χ² with one degree of freedom
 
 

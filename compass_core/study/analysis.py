@@ -17,7 +17,7 @@ from ..errors import CompassError
 from ..fitting.result import Fit
 from ..io.files import write_csv
 from ..model.design import Design
-from .analysis_config import ANALYSIS_CODE, entry_files
+from .analysis_config import ANALYSIS_CODE, RECOVERY_TABLES, entry_files
 from .assessments import Tables, extras, standard_tables
 from .frames import stacked, to_columns
 from .stamps import code_digest, digest, read_json, write_json
@@ -176,10 +176,11 @@ def tabulate(study: Study) -> None:
     write_csv(comparison, study.folder / "comparison.csv")
     write_csv(regressors, study.folder / "regressors.csv")
     tables = {name: table for name, own in parts.items() if len(table := stacked(own))}
-    if "learning_trials" in tables:
-        tables["learning_trials"] = tables["learning_trials"].astype({"learning_trial": "Int64"})
     (study.folder / "analysis").mkdir(exist_ok=True)
     for name, table in tables.items():
         write_csv(table, study.folder / "analysis" / f"{name}.csv")
+    if not study.config.recovery.runs:  # switched off: its tables would describe older fits
+        for name in RECOVERY_TABLES:
+            (study.folder / "recovery" / f"{name}.csv").unlink(missing_ok=True)
     kept = _for_report(tables, regressors) | {"comparison": comparison}
     write_json({n: to_columns(table) for n, table in kept.items()}, study.work / "analysis.json")

@@ -6,6 +6,7 @@ from ..analysis.diagnostics import pool_autocorrelation, pool_calibration
 from ..plots import comparison, diagnostics, trialwise
 from .analysis import NOT_CONVERGED
 from .assessments import Tables
+from .frames import from_columns
 from .sections import Alert, Heading, Plot, Section, Table, counted
 from .stamps import read_json
 from .study import Study
@@ -16,7 +17,7 @@ _MOST_ALERTS = 10
 def section(study: Study) -> Section:
     if not study.model_names:
         return
-    stored = {n: pd.DataFrame(c) for n, c in read_json(study.work / "analysis.json").items()}
+    stored = {n: from_columns(c) for n, c in read_json(study.work / "analysis.json").items()}
     tables = {
         name: table[table["fit"] != NOT_CONVERGED] if "fit" in table else table
         for name, table in stored.items()
@@ -128,8 +129,7 @@ def _by_trial(study: Study, tables: Tables) -> Section:
             f"The first trial from which it stays {settings.certainty:.0%} certain that the chance "
             f"of a correct response exceeds {settings.chance:g}. Blank: it does not."
         )
-        trials = tables["learning_trials"].astype({"learning_trial": "Int64"})
-        yield Table(trials, caption, "analysis/learning_trials.csv")
+        yield Table(tables["learning_trials"], caption, "analysis/learning_trials.csv")
         for model, own in tables["learning_curves"].groupby("model", sort=False):
             own = own.drop(columns=["model", "fit"]).dropna(axis=1, how="all")
             figure = trialwise.plot_learning_curves(own, settings.chance, settings.certainty)

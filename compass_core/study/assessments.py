@@ -39,7 +39,7 @@ def standard_tables(fit: Fit, seed: int) -> Tables:
     }
 
 
-def _drift(fit: Fit, **options: int) -> Tables:
+def _drift(fit: Fit, **options: Any) -> Tables:
     if not nested.drift_parameters(fit):
         return {}
     tests = nested.drift_test(fit, **options)
@@ -98,7 +98,7 @@ def extras(study: Study, name: str) -> Iterator[Assessment]:
         yield of_fit("drift test", _drift, **bootstrap)
     for number, test in enumerate(config.tests, 1):
         if test.model == name:
-            compute = partial(_ratio_test, test=test, **bootstrap)
+            compute = partial(_ratio_test, test=test, draws=config.bootstrap_draws, seed=seed)
             null = test.against if isinstance(test.against, str) else ""
             yield Assessment(f"test {number}", [test, bootstrap], compute, null)
     if draws := config.predictive_draws:

@@ -31,4 +31,14 @@ def stacked(parts: Iterable[tuple[Mapping[str, Any], Columns]]) -> pd.DataFrame:
         for name, values in whole.items():
             values += labelled.get(name) or [None] * count
         length += count
-    return pd.DataFrame(whole)
+    return from_columns(whole)
+
+
+def from_columns(columns: Columns) -> pd.DataFrame:
+    """Whole numbers stay whole beside blanks."""
+
+    def typed(values: list) -> Any:
+        whole = all(value is None or type(value) is int for value in values)
+        return pd.array(values, "Int64") if whole and None in values else values
+
+    return pd.DataFrame({name: typed(values) for name, values in columns.items()})

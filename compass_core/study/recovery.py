@@ -9,7 +9,7 @@ from ..analysis.recovery import CHOICES, ESTIMATES, Recovery, recover_subject
 from ..io.files import write_csv
 from ..plots.recovery import plot_confusion, plot_recovery
 from .analysis import by_subject, gathered, guarded, rows_digest
-from .analysis_config import RECOVERY_CODE
+from .analysis_config import RECOVERY_CODE, RECOVERY_TABLES
 from .frames import stacked, to_columns
 from .sections import Alert, Heading, Plot, Section, Table, counted
 from .stamps import code_digest, read_json, write_json
@@ -67,7 +67,7 @@ def _recovery(results: list[dict[str, Any]]) -> Recovery:
 def tabulate(study: Study) -> None:
     results = gathered(study, "recovered")
     recovery, folder = _recovery(results), study.folder / "recovery"
-    for name in ("estimates", "choices", "parameters", "confusion"):
+    for name in RECOVERY_TABLES:
         write_csv(getattr(recovery, name), folder / f"{name}.csv")
     write_json(results, study.work / "recovery.json")
 

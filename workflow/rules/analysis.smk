@@ -48,7 +48,7 @@ rule compare:
         "results/{study}/estimates.csv",
         project.trials,
         project.inputs(entry_files),
-        project.watch("compare", entry_files),
+        project.watch("compare", lambda study: [entry_files(study), study.config.recovery.runs > 0]),
     output:
         report("results/{study}/comparison.csv", category="{study}"),
         "results/{study}/regressors.csv",
