@@ -12,11 +12,12 @@ from ..errors import CellError, CompassError
 from ..fitting.fit import fit
 from ..io.files import atomic_path
 from ..io.netcdf import data_digest, stored_columns, write_dataset
-from .stamps import digest, read_json, read_stamp, write_json
+from .stamps import digest, lock, read_json, read_stamp, write_json
 from .study import Record, Study
 
 
 def fit_shard(study: Study, shard: str) -> None:
+    lock(study.work / "shards" / f"{shard}.lock", wait=True)  # a job can outlive a killed run
     task = read_stamp(study.work / "shards" / f"{shard}.json")
     token = (study.work / "token").read_text()
     label, made = f"{study.name}, shard {shard}", 0

@@ -44,6 +44,17 @@ def _origin(study: Study) -> str:
     return source.path or "simulated"
 
 
+def _explained(entry: dict[str, Any]) -> dict[str, Any]:
+    from .equations import equations, parameters, read_spec
+
+    spec = read_spec(entry["text"])
+    return entry | {
+        "description": spec.description,
+        "equations": list(equations(spec)),
+        "parameters": parameters(spec),
+    }
+
+
 def write_report(study: Study) -> None:
     parts, outcome = read_json(study.work / "parts.json"), read_json(study.work / "outcome.json")
     for part in parts:
@@ -67,7 +78,7 @@ def write_report(study: Study) -> None:
         parts=parts,
         failures=_by_subject(outcome["failures"]),
         flagged=_by_subject(outcome["flagged"]),
-        models=study.plan["models"],
+        models={name: _explained(entry) for name, entry in study.plan["models"].items()},
     )
 
 

@@ -1,12 +1,14 @@
 """The parts of a report. A stage's section is a function of the study that yields them."""
 
 import math
+import shutil
 from collections.abc import Iterator
+from pathlib import Path
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from .stamps import read_stamp, write_json
-from .study import Study
+from .stamps import read_json, read_stamp, write_json
+from .study import WORK, Study
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -60,7 +62,9 @@ def draw_figures(study: Study) -> None:
     folder = study.folder / "figures"
     folder.mkdir(exist_ok=True)
     parts: list[dict[str, Any]] = []
-    for section in read_stamp(study.work / "stamps" / "figures.json")["sections"]:
+    stamp = read_stamp(study.work / "stamps" / "figures.json")
+    _remove_retired(study, stamp["files"])
+    for section in stamp["sections"]:
         for part in resolve_name(f"{__package__}.{section}")(study):
             content = part._asdict()
             if isinstance(part, Plot):
@@ -71,6 +75,19 @@ def draw_figures(study: Study) -> None:
                 content |= _cells(content.pop("table"))
             parts.append({"kind": type(part).__name__.lower(), **content})
     write_json(parts, study.work / "parts.json")
+
+
+def _remove_retired(study: Study, files: list[str]) -> None:
+    """Delete the results of a stage that has been switched off, since they would go stale."""
+    paths = [
+        Path(file).relative_to(study.folder) for file in files if study.folder in Path(file).parents
+    ]
+    current = {str(own) for path in paths if path.parts[0] != WORK for own in (path, path.parts[0])}
+    for name in set(read_json(study.work / "products.json") or ()) - current:
+        if (retired := study.folder / name).is_dir():
+            shutil.rmtree(retired)
+        retired.unlink(missing_ok=True)
+    write_json(sorted(current), study.work / "products.json")
 
 
 def _cells(table: "pd.DataFrame") -> dict[str, Any]:

@@ -4,8 +4,10 @@ Rules take stamps as input in place of the user's files and our sources, so that
 what runs, and neither modification times nor Snakemake's own records do.
 """
 
+import fcntl
 import hashlib
 import json
+import os
 import uuid
 from functools import cache
 from pathlib import Path
@@ -40,6 +42,17 @@ def code_digest(*sources: str) -> str:
             raise FileNotFoundError(f"compass_core has no {source}")
         files += found
     return digest([file_digest(file) for file in files])
+
+
+def lock(path: Path, wait: bool) -> bool:
+    """Hold a lock until this process ends, however that is. False if another process has it."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    descriptor = os.open(path, os.O_CREAT | os.O_RDWR, 0o666)
+    try:
+        fcntl.lockf(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+    except OSError as fault:  # or the file system has no locks, as on some clusters
+        return not isinstance(fault, BlockingIOError | PermissionError)
+    return True
 
 
 def read_json(path: Path) -> Any:

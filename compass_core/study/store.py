@@ -1,7 +1,6 @@
 """A study's trials as they were read, stored so that a job can load one subject at a time."""
 
 import json
-from functools import cached_property
 from pathlib import Path
 
 import pandas as pd
@@ -12,7 +11,7 @@ from ..io.patterns import natural_key
 from ..io.trials import read_participants, split_subjects
 from .config import ParticipantsFile
 
-_ROW = "source_row"
+_ROW = " row"  # no column that was read begins with a space
 
 
 def store_trials(table: pd.DataFrame, path: Path) -> None:
@@ -22,8 +21,9 @@ def store_trials(table: pd.DataFrame, path: Path) -> None:
     plain = table.rename_axis(_ROW).reset_index()
     plain.attrs = {}
     whole = pa.Table.from_pandas(plain, preserve_index=False).combine_chunks()
-    about = {"subjects": json.dumps(subjects), "attrs": json.dumps(table.attrs)}
-    schema = whole.schema.with_metadata(about)
+    schema = whole.schema.with_metadata(
+        {"about": json.dumps([subjects, table.attrs, table.index.name])}
+    )
     with atomic_path(path) as temporary, pa.ipc.new_file(str(temporary), schema) as writer:
         for subject in subjects:
             writer.write_table(whole.take(positions[subject]))
@@ -32,17 +32,12 @@ def store_trials(table: pd.DataFrame, path: Path) -> None:
 class TrialStore:
     def __init__(self, path: Path) -> None:
         self._file = pa.ipc.open_file(pa.OSFile(str(path)))
-        about = self._file.schema.metadata
-        self._attrs = json.loads(about[b"attrs"])
-        self._subjects: list[str] = json.loads(about[b"subjects"])
-
-    @cached_property
-    def _batches(self) -> dict[str, int]:
-        return {subject: batch for batch, subject in enumerate(self._subjects)}
+        subjects, self._attrs, self._index = json.loads(self._file.schema.metadata[b"about"])
+        self._batches = {subject: batch for batch, subject in enumerate(subjects)}
 
     def _frame(self, data: pa.Table | pa.RecordBatch) -> pd.DataFrame:
         frame = data.to_pandas(use_threads=False).set_index(_ROW)
-        frame.attrs = self._attrs
+        frame.attrs, frame.index.name = self._attrs, self._index  # these locate rows in files
         return frame
 
     def table(self) -> pd.DataFrame:

@@ -4,7 +4,6 @@ A study is planned when a rule first asks about it, so a run reads only the data
 """
 
 import atexit
-import fcntl
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
@@ -15,7 +14,7 @@ from typing import Any
 from ..errors import CompassError, did_you_mean
 from .config import read_config
 from .planning import update_plan
-from .stamps import code_digest, read_json, write_stamp
+from .stamps import code_digest, lock, read_json, write_stamp
 from .study import RESULTS, WORK, Study
 
 Paths = Iterable[str | Path]
@@ -56,7 +55,6 @@ class Project:
         self._plans = workflow.is_main_process
         self._studies: dict[str, Study] = {}
         self._sections: dict[str, Callable[[Study], Paths]] = {}
-        self._lock: int | None = None
         os.environ["COMPASS_PYTHON"] = sys.executable
         if self._plans and not workflow.dryrun:
             atexit.register(self._name_failures)  # `onsuccess` skips a run with nothing to do
@@ -68,20 +66,11 @@ class Project:
                     raise CompassError(f"no such study.{did_you_mean(name, self.config.studies)}")
                 study = Study(name, self.config.studies[name], self.config.published_data)
                 if self._plans:
-                    self._claim_results()
+                    if not (self._studies or lock(RESULTS / WORK / "lock", wait=False)):
+                        raise CompassError("another run is using this folder. Wait for its end.")
                     update_plan(study)
             self._studies[name] = study
         return self._studies[name]
-
-    def _claim_results(self) -> None:
-        """Unlike Snakemake's own lock, this one ends with the process, however that ends."""
-        if self._lock is None:
-            (RESULTS / WORK).mkdir(parents=True, exist_ok=True)
-            self._lock = os.open(RESULTS / WORK / "lock", os.O_CREAT | os.O_RDWR, 0o666)
-            try:
-                fcntl.lockf(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except (BlockingIOError, PermissionError):
-                raise CompassError("another run is using this folder. Wait for its end.") from None
 
     def _stamp(self, content: Any, path: Path, force: bool = False) -> str:
         return str(write_stamp(content, path, force) if self._plans else path)
@@ -161,6 +150,7 @@ class Project:
         )
         content = {
             "sections": list(self._sections),
+            "files": list(map(str, self._needs(study))),
             "config": repr(study.config),
             "code": code_digest(".", "study/templates/*"),
         }

@@ -9,7 +9,8 @@ default-resources:
   mem_mb: 2000 * attempt
   runtime: 60 * attempt # minutes
 set-resources:
-  compile: {mem_mb: 2000, runtime: 15}
+  compile: {runtime: 15 * attempt}
   fit: {mem_mb: 1000 * attempt, runtime: 120 * attempt}
   estimates: {runtime: 15 * attempt}
+  fit_group: {mem_mb: 8000 * attempt, runtime: 240 * attempt}
   draw: {mem_mb: 3000 * attempt}
