@@ -1,6 +1,7 @@
 """A fit with parameters for each subject, whose covariance is kept in blocks."""
 
 from functools import cached_property
+from textwrap import shorten
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -68,6 +69,13 @@ class BlockFit(Fit):
     def covariance(self) -> pd.DataFrame:
         """The whole matrix, formed only when read. `blocks` holds the same in far less room."""
         return pd.DataFrame(self.blocks.dense(), self._labels, self._labels)
+
+    @cached_property
+    def flags(self) -> list[str]:
+        """As a Fit's, cut short: one may otherwise name a copy for every subject."""
+        return [
+            shorten(flag, 400, placeholder=" ... (see `status`)") for flag in Fit.flags.func(self)
+        ]
 
     def by_subject(self) -> pd.DataFrame:
         """The summary's rows for the subjects' own parameters, with a column of their IDs."""

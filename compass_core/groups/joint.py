@@ -52,7 +52,7 @@ class _Subject:
         self, member: Member, index: np.ndarray, common: np.ndarray, settings: Settings
     ) -> None:
         self.member, given = member, member.design.parameters
-        self.shared = np.flatnonzero(np.isin(member.index, index))  # where `common` lies in its θ
+        self.shared = np.flatnonzero(np.isin(member.places, index))  # where `common` lies in its θ
         free, start = given.free.copy(), given.start.copy()
         free[self.shared], start[self.shared] = False, common
         design = _restricted(member.design, free, start)
@@ -137,7 +137,7 @@ class Joint:
         own = np.zeros(len(given.free), bool)
         for name, span in given.spans.items():
             own[span] = spec.parameters[name].by == "subject"
-        self.own = np.flatnonzero(own[members[0].index])  # in a subject's θ
+        self.own = np.flatnonzero(own[members[0].places])  # in a subject's θ
         self.index = np.flatnonzero(given.free & ~own)
         common, scale = self._common_start(members)
         self.subjects = [_Subject(member, self.index, common, settings) for member in members]
@@ -156,7 +156,7 @@ class Joint:
         """The median of the subjects' own starting values, and of their scales."""
         if not len(self.index):
             return np.empty(0), np.empty(0)
-        shared = np.isin(members[0].index, self.index)
+        shared = np.isin(members[0].places, self.index)
         starts = np.array([starting_values(member.design) for member in members])[:, :, shared]
         present = np.array([member.present[shared] for member in members])
         middle = [
@@ -224,7 +224,7 @@ class Joint:
         theta, status = given.start.copy(), np.full(len(given.start), FIXED, object)
         theta[self.index], status[self.index] = self.common.theta, self.common.status
         estimates, responses = zip(*self.assessed, strict=True)
-        own_index = np.array([subject.member.index[own] for subject in self.subjects])
+        own_index = np.array([subject.member.places[own] for subject in self.subjects])
         theta[own_index] = [estimate.theta[own] for estimate in estimates]
         status[own_index] = [[estimate.status[i] for i in own] for estimate in estimates]
         local = self.subjects[0].member.design.parameters.labels
@@ -287,7 +287,7 @@ class JointFit(BlockFit):
     def scale(self) -> np.ndarray:
         scale = np.full(len(self.theta), math.inf)
         for subject in self.joint.subjects:
-            scale[subject.member.index] = subject.start.scale
+            scale[subject.member.places] = subject.start.scale
         scale[self.joint.index] = self.joint.surface.scale
         return scale
 

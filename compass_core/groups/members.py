@@ -13,7 +13,7 @@ from ..model.model import Model
 class Member(NamedTuple):
     subject: str
     design: Design
-    index: np.ndarray  # where each of its parameters lies in the group's θ, or -1
+    places: np.ndarray  # where each of its parameters lies in the group's θ, or -1
     present: np.ndarray  # whether its trials show each parameter's level
 
 

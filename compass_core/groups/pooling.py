@@ -70,11 +70,12 @@ class PooledFit(BlockFit):
 
     def __repr__(self) -> str:
         population, outcome = self.population, "converged" if self.converged else "stopped"
+        outcome += f" after {len(self.trace) - 1} iterations"
         spread = population.spread().drop(columns="parameter")
         tables = [population.medians().drop(columns="group").join(spread), self.effects]
         lines = [
             f"{self.model.name}, partially pooled over {len(self.design.subjects)} subjects",
-            f"log-likelihood {self.log_likelihood:.3f}, {outcome} after {len(self.trace)} iterations",
+            f"log-likelihood {self.log_likelihood:.3f}, {outcome}",
             *(
                 "\n" + table.to_string(index=False, float_format="{:.4g}".format, na_rep="")
                 for table in tables
@@ -187,9 +188,8 @@ def fit_pooled(
     settings, model = Settings(iterations=iterations), load_model(model)
     settings.check()
     subjects = cohort(table, participants)
-    predictors, factors, common = (
-        [names] if isinstance(names, str) else names for names in (predictors, factors, common)
-    )  # type: ignore[assignment]
+    if any(isinstance(names, str) for names in (predictors, factors, common)):
+        raise CompassError('predictors, factors and common are lists of names, such as ["group"].')
     if predictors is None:
         predictors = ["group"] if "group" in {*subjects.table, *subjects.varying} else []
     pooled = _pooled_names(model, common)
@@ -282,7 +282,7 @@ def _found(design: Design, problem: _Problem, solution: Solution, population: Po
     status = np.where(_informed(problem, solution) | ~problem.varies, OK, NO_DATA).astype(object)
     for k, j in np.argwhere((population.status != OK) & (population.status != FIXED)):
         status[x[:, k] != 0, j] = population.status[k, j]
-    index = np.array([member.index[problem.columns] for member in problem.members])
+    index = np.array([member.places[problem.columns] for member in problem.members])
     index = np.where(problem.uses, index, -1)
     theta, statuses = (
         design.parameters.start.copy(),

@@ -130,8 +130,8 @@ def fit_population(
         subjects = expectation.step(subjects, population.prior)
     if not np.isfinite(subjects.bound).all():
         raise DataError(
-            f"the likelihood of {np.isinf(subjects.bound).sum()} of the subjects cannot be computed "
-            "around the starting values. Bound each parameter, with `min` and `max`, to where it can."
+            f"for {np.isinf(subjects.bound).sum()} of the subjects, the likelihood cannot be "
+            "computed around the starting values. Give the parameters a `start`, `min` or `max`."
         )
     gains = np.ones((x.shape[1] + 1, len(varies)))
     last, trust, trace, converged = 0 * gains, 1.0, [float(subjects.bound.sum())], False

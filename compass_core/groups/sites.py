@@ -116,7 +116,7 @@ class Subjects(NamedTuple):
         measured = Sites(*map(np.copy, self.measured))
         value, spread, wide = self.value.copy(), self.spread.copy(), self._widened(covariance)
         which = np.flatnonzero(may_measure & (self.stale(mean, covariance) | np.isinf(value)))
-        for i, root in zip(which, _square_roots(wide[which]), strict=True):
+        for i, root in zip(which.tolist(), _square_roots(wide[which]), strict=True):
             measured.around[i], spread[i] = mean[i], wide[i]
             value[i], measured.gradient[i], measured.information[i] = _measure(
                 likelihoods[i], mean[i], root

@@ -6,7 +6,7 @@ converge is only where the search stopped, and is left out. Every row counts bot
 
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import combinations
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -22,7 +22,7 @@ from .cohort import Cohort, estimable, listed, regressors
 from .inference import holm, t_columns
 
 # Fits by subject, or their table with columns subject, parameter, estimate and status.
-Estimates = Mapping[str, Fit] | pd.DataFrame
+Estimates: TypeAlias = Mapping[str, Fit] | pd.DataFrame
 
 NO_ESTIMATE = "no estimate"
 NO_GROUP = "(blank)"

@@ -1,6 +1,7 @@
 """Figures of group studies, each drawn from the tables of `compass_core.groups`."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -25,6 +26,7 @@ from .style import (
 )
 
 MOST_PANELS = 12
+Style = dict[str, Any]
 
 
 def _first(values: pd.Series) -> list:
@@ -44,9 +46,9 @@ def _name_groups(axes: Axes, groups: Sequence[str]) -> None:
     axes.set_xlim(-0.6, len(groups) - 0.4)
 
 
-def _interval(axes: Axes, x: float, value: float, row: pd.Series, **style: object) -> None:
+def _interval(axes: Axes, x: float, value: float, row: pd.Series, **style: Any) -> None:
     axes.plot([x, x], [row["lower"], row["upper"]], color=style["color"], linewidth=1.1)
-    axes.plot(x, value, **{"marker": "D", "linestyle": "none"} | style)  # type: ignore[arg-type]
+    axes.plot(x, value, linestyle="none", **style)
 
 
 @styled
@@ -59,11 +61,11 @@ def plot_group_estimates(estimates: pd.DataFrame, means: pd.DataFrame) -> Figure
             k = groups.index(row["group"])
             own = estimates[(estimates["parameter"] == name) & (estimates["group"] == row["group"])]
             x, bound = k + np.linspace(-0.3, 0.05, len(own)), (own["status"] == ON_BOUND).to_numpy()
-            style = dots(len(estimates) // len(names)) | {"color": colour(k)}
+            style: Style = dots(len(estimates) // len(names)) | {"color": colour(k)}
             axes.plot(x[~bound], own["estimate"][~bound], **style)
-            hollow = {"markerfacecolor": "none", "markeredgewidth": 0.7}
+            hollow: Style = {"markerfacecolor": "none", "markeredgewidth": 0.7}
             axes.plot(x[bound], own["estimate"][bound], **style | hollow)
-            _interval(axes, k + 0.25, row["mean"], row, color=BLACK)
+            _interval(axes, k + 0.25, row["mean"], row, color=BLACK, marker="D")
         _name_groups(axes, groups)
         axes.set_ylabel(shortened(name))
     dot = {"marker": "o", "linestyle": "none", "color": GREY}
@@ -85,7 +87,7 @@ def plot_trajectories(trajectories: pd.DataFrame) -> Figure:
     parts = list(trajectories.groupby(keys, sort=False, observed=True))[:MOST_PANELS]
     groups = trajectories["group"].unique().tolist()
     figure, all_axes = panels(len(parts), row_height=2.2 if len(parts) < 4 else 1.5)
-    styles = {
+    styles: dict[str, Style] = {
         group: {"color": colour(k), "linestyle": ("-", "--", ":", "-.")[k % 4]}
         for k, group in enumerate(groups)
     }
@@ -144,7 +146,7 @@ def plot_shrinkage(estimates: pd.DataFrame) -> Figure:
     """Columns parameter, group, `separate` and `pooled`, with a row for each subject."""
     names, groups = _first(estimates["parameter"]), sorted(estimates["group"].unique())
     figure, all_axes = panels(len(names), 4 if len(names) == 4 else 3, row_height=2.0)
-    styles = {
+    styles: dict[str, Style] = {
         group: dots(len(estimates) // len(names)) | {"color": colour(k), "marker": MARKERS[k % 8]}
         for k, group in enumerate(groups)
     }

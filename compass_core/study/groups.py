@@ -17,7 +17,7 @@ from ..groups.blocks import BlockFit
 from ..groups.cohort import Cohort, cohort, listed
 from ..groups.differences import difference_tests, with_copies
 from ..groups.gaps import gap_effects
-from ..groups.pooling import PooledFit, fit_pooled
+from ..groups.pooling import fit_pooled
 from ..groups.selection import select_models
 from ..io.files import write_csv
 from ..io.netcdf import write_dataset
@@ -124,7 +124,7 @@ def fit_group(study: Study, name: str) -> None:
         write_dataset(
             xr.Dataset(attrs={"failure": problem}), study.folder / "groups" / f"{name}.nc"
         )
-    label = f"{name} ({config_of(study).named[name].method})"
+    label = f"{name} ({config_of(study).named[name].method})" if name in study.model_names else name
     write_json(
         {label: problem or result.pop("scores")}, study.work / "group_scores" / f"{name}.json"
     )

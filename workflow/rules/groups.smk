@@ -28,9 +28,9 @@ rule fit_group:
         "results/{study}/.work/group_scores/{model}.json",
     log:
         "results/{study}/logs/fit_group_{model}.log",
+    priority: 1
     conda:
         ENVIRONMENT
-    priority: 1
     shell:
         step("groups:fit_group", "model")
 
