@@ -159,7 +159,7 @@ def _rows(models: dict[str, BySubject], reference: str | None) -> list[dict[str,
         aic = {name: np.nan_to_num(part.values["aic"], nan=np.inf) for name, part in totals.items()}
         reference = min(models, key=lambda name: aic.get(name, np.inf))
     rows: list[dict[str, Any]] = []
-    for name, model in models.items():
+    for name in models:
         row: dict[str, Any] = {
             "level": "total",
             "subject": "",

@@ -144,7 +144,7 @@ def test_a_flat_learning_curve_has_the_binomial_interval():
 
 
 def test_with_parameters_held_the_certainty_is_that_of_the_smoothed_state():
-    fit = cc.fit("learning", learner(1))
+    fit = cc.fit("learning", learner(0))
     states, curve = fit.states(), cc.learning_curve(fit, chance=0.25, hold_parameters=True)
     law = stats.norm(fit.estimates["c0"] + states["learning"], states["learning_sd"])
     np.testing.assert_allclose(curve["certainty"], law.sf(special.logit(0.25)))
