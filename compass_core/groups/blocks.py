@@ -73,9 +73,7 @@ class BlockFit(Fit):
     @cached_property
     def flags(self) -> list[str]:
         """As a Fit's, cut short: one may otherwise name a copy for every subject."""
-        return [
-            shorten(flag, 400, placeholder=" ... (see `status`)") for flag in Fit.flags.func(self)
-        ]
+        return [shorten(flag, 400, placeholder=" ... (see `status`)") for flag in super().flags]
 
     def by_subject(self) -> pd.DataFrame:
         """The summary's rows for the subjects' own parameters, with a column of their IDs."""
