@@ -120,6 +120,11 @@ class Fit:
         ):
             if missing:
                 flags.append(f"{name!r} is missing on every trial")
+        for name, censored, observed in zip(
+            self.model.observations, self.censored.T, self.observed.T, strict=True
+        ):
+            if censored.any() and (np.isnan(observed) | (censored != 0)).all():
+                flags.append(f"{name!r} is censored on every trial: is the threshold in its units?")
         return flags + data_flags(self.design)
 
     @cached_property

@@ -16,10 +16,10 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from compass_core.errors import DataError, did_you_mean
-from compass_core.io.headers import RESERVED
 from compass_core.io.matlab import read_vectors
 from compass_core.io.options import TableOptions
 from compass_core.io.origins import place
+from compass_core.model.reserved import RESERVED
 
 _HEAD = 40  # the header is sought in this many lines
 _NUMERIC = re.compile(r"[+-]?[.,]?\d[\d.,]*([eE][+-]?\d+)?")

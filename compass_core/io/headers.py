@@ -6,8 +6,8 @@ from collections.abc import Collection, Iterable
 
 from compass_core.errors import DataError, did_you_mean
 from compass_core.io.options import TableOptions
+from compass_core.model.reserved import RESERVED
 
-RESERVED = ("subject", "visit", "trial")
 _UNNAMED = re.compile(r"|Unnamed: \d+(\.\d+)?|__index_level_\d+__")
 
 

@@ -16,10 +16,10 @@ from ..errors import DataError
 from ..fitting.methods import Search, Settings
 from ..fitting.result import Fit
 from ..fitting.uncertainty import Estimate
-from ..model.checks import RESERVED
 from ..model.columns import label, numbers
 from ..model.design import Design
 from ..model.model import Model, model_from_text
+from ..model.reserved import RESERVED
 from .files import atomic_path
 
 FORMAT_VERSION = 1

@@ -1,6 +1,5 @@
 """Reading a lab's files as one table with a row for each trial."""
 
-import re
 from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
@@ -13,6 +12,7 @@ from compass_core.io.cells import numbers_if_possible
 from compass_core.io.headers import no_such_column
 from compass_core.io.options import TableOptions
 from compass_core.io.origins import locate, origin
+from compass_core.model.reserved import SUBJECT_LIKE, undeclared_subjects
 
 __all__ = [
     "TableOptions",
@@ -23,9 +23,6 @@ __all__ = [
     "split_subjects",
 ]
 
-_ID_COLUMN = re.compile(
-    r"(?i)(sub|subj|subject|participant|pp|ppt)[ _.-]?(id|idx|nr|no|num|number|code)?|id|pid"
-)
 
 
 def read_trials(
@@ -52,13 +49,11 @@ def read_subjects(
     """
     assembly = Assembly(path, options or TableOptions(), wanted)
     table = _finished(assembly)
-    if "subject" not in table:
-        for name in filter(_ID_COLUMN.fullmatch, table.columns):
-            if 1 < table[name].nunique() < len(table):
-                raise DataError(
+    if name := undeclared_subjects(table):
+        raise DataError(
                     f"{path}: column {name!r} seems to tell subjects apart, and they would be "
                     f"fitted as one. Set `subject: {name}`, or `rename` it if it is something else."
-                )
+        )
     return table, assembly.failures
 
 
@@ -90,7 +85,7 @@ def read_participants(
     options = {"empty_rows": "skip"} | options
     table = read_trials(path, **options)
     if "subject" not in table:
-        candidates = list(filter(_ID_COLUMN.fullmatch, table.columns))
+        candidates = list(filter(SUBJECT_LIKE.fullmatch, table.columns))
         if "participant_id" in candidates:
             candidates = ["participant_id"]
         if len(candidates) != 1:

@@ -5,6 +5,7 @@ import math
 import os
 from collections import deque
 from collections.abc import Mapping
+from itertools import repeat
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -12,9 +13,10 @@ import numpy as np
 import pandas as pd
 
 from ..engine.sampling import draw_one
-from ..errors import DataError, did_you_mean
+from ..errors import CompassError, DataError
 from ..fitting.expected import expected_values
 from ..fitting.result import Fit
+from ..fitting.uncertainty import NOT_IDENTIFIED
 from ..io.files import atomic_path
 from ..model.columns import as_number, label, label_code
 from ..model.model import model_from_text
@@ -45,6 +47,10 @@ class State(NamedTuple):
     def sd(self) -> np.ndarray:
         return np.sqrt(np.maximum(self.cov.diagonal(), 0))
 
+    def __repr__(self) -> str:
+        each = zip(self.labels, self.mean, self.sd, strict=True)
+        return f"State({', '.join(f'{name} = {mean:.4g} ± {sd:.4g}' for name, mean, sd in each)})"
+
 
 class Prediction(NamedTuple):
     """An observation's expected value, with 95% limits from the state's uncertainty."""
@@ -70,6 +76,13 @@ class LiveFilter:
             from ..io.netcdf import load_fit
 
             fit = load_fit(fit)
+        if not fit.converged:
+            raise CompassError("this fit did not converge, so its estimates cannot be run live.")
+        if unknown := fit.status.index[fit.status == NOT_IDENTIFIED].tolist():
+            raise CompassError(
+                f"the fit does not identify {', '.join(unknown)}, so it cannot predict. "
+                "Give a value with model.fix(...), or a prior, and fit again."
+            )
         design = fit.design
         self._set_up(
             Window(
@@ -102,6 +115,11 @@ class LiveFilter:
             for name, section in spec.observations.items()
             if section.family != "normal"
         ]
+        self._shifted = [
+            (name, self.model.program.nodes[name].value)
+            for name, section in spec.observations.items()
+            if section.shift
+        ]
         # Every kernel runs once now, so that no trial waits for the compiler.
         window.load([0.0] * (len(window.inputs) + 3))
         window.filter()
@@ -120,7 +138,7 @@ class LiveFilter:
         """Take in a trial, and return the filtered state. A bad trial changes nothing."""
         trial = columns if trial is None else {**trial, **columns}
         window = self._window
-        place = [trial.get(name) for name in self._dividers]
+        place = [*map(trial.get, self._dividers, self._place or repeat(None))]
         number = self._trial_number(trial)
         row = self._row(trial)
         if place == self._place and (number is None or number - 1 == self._number):
@@ -223,7 +241,7 @@ class LiveFilter:
         for kind, name in self._window.inputs:
             if name not in trial:
                 raise self._fault(
-                    name, f"not given. Pass None for a blank.{did_you_mean(name, trial)}"
+                    name, f"not given (only {', '.join(map(str, trial))}). Pass None for a blank."
                 )
             value = trial[name]
             if kind == "number" and type(value) is float:
@@ -261,9 +279,16 @@ class LiveFilter:
             value = window.read(node)
             if value == value and not (value in (0, 1) if binary else value > 0):
                 raise self._fault(name, f"{value:g} is not {'0 or 1' if binary else 'positive'}.")
+        for name, node in self._shifted:
+            if window.read(node) <= 0 and window.read(self.model.program.nodes[name].side) <= 0:
+                problem = "at or below the gamma's shift, which the model rules out. Pass None."
+                raise self._fault(name, problem)
         for column in self._levels if complete and row[-3] else ():
             if _is_blank(trial[column]) and window.needs_level(column):
                 raise self._fault(column, "blank, but the model needs its level.")
+        for name in self.model.program.led if complete and row[-3] else ():
+            if _is_blank(trial.get(name)) and not window.can_step():
+                raise self._fault(name, "blank, but it drives this trial's state.")
         if not window.filter():
             raise DataError(
                 f"trial {self.n_trials + 1}: the model gives these values no finite likelihood."
@@ -281,7 +306,9 @@ class LiveFilter:
         for name, last in zip(self._dividers, self._place or self._dividers, strict=True):
             if name in self.model.columns and _is_blank(trial.get(name)):
                 raise self._fault(name, "blank, but it says where states restart.")
-            if self._place and label(trial.get(name)) != label(last):
+            if self._place and label(given := trial.get(name, last)) != label(last):
+                if _is_blank(given) or _is_blank(last):
+                    raise self._fault(name, "give it from the first trial on, and never blank.")
                 changed.add(name)
         new_series = not self._place or bool(changed & {"subject", "visit"})
         fresh = [
@@ -293,7 +320,8 @@ class LiveFilter:
         if not new_series and number is not None and self._number is not None:
             skipped = number - self._number - 1
             if (skipped < 0 and not changed) or skipped > _LONGEST_GAP:
-                raise self._fault("trial", f"trial {number} cannot follow trial {self._number}.")
+                rule = f"Numbers must rise, by {_LONGEST_GAP:,} at most."
+                raise self._fault("trial", f"trial {number} cannot follow {self._number}. {rule}")
         lead_in = new_series and self.model.spec.initial_at == "before"
         levels = row if lead_in or not self._recent else self._recent[-1]
         blank = [
@@ -317,16 +345,15 @@ class LiveFilter:
             )
         return inserted
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write all that `LiveFilter.load` needs to carry on, as JSON."""
+    def __getstate__(self) -> dict[str, Any]:
+        """Plain values, which name the inputs and so outlast any layout of the arrays."""
         window = self._window
-        saved = {
+        labels = window.design.parameters.labels
+        return {
             "format_version": FORMAT_VERSION,
             "model_name": self.model.name,
             "model": self.model.text,
-            "estimates": dict(
-                zip(window.design.parameters.labels, window.theta.tolist(), strict=True)
-            ),
+            "estimates": dict(zip(labels, window.theta.tolist(), strict=True)),
             "levels": window.levels,
             "update": window.update,
             "drop_censored": window.drop_censored,
@@ -336,37 +363,37 @@ class LiveFilter:
             "place": self._place,
             "number": self._number,
         }
+
+    def __setstate__(self, saved: dict[str, Any]) -> None:
+        model = model_from_text(saved["model"], saved["model_name"])
+        theta = np.array(list(saved["estimates"].values()), float)
+        window = Window(model, theta, saved["levels"], saved["update"], saved["drop_censored"])
+        self._set_up(window)
+        for trial in saved["recent"]:
+            self._recent.append([trial[key] for key in window.row_names])
+            window.load(self._recent[-1])
+            window.kept[:] = window.values
+        window.kept_moments[:] = np.reshape(saved["moments"], window.moments.shape)
+        self.n_trials, self._number = saved["n_trials"], saved["number"]
+        self._place = saved["place"]
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write all that `LiveFilter.load` needs to carry on, as JSON."""
+        text = json.dumps(self.__getstate__(), default=lambda value: value.item())
         with atomic_path(os.fspath(path)) as temporary:
-            temporary.write_text(
-                json.dumps(saved, default=lambda value: value.item()), encoding="utf-8"
-            )
+            temporary.write_text(text, encoding="utf-8")
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
         """Resume a saved filter."""
         try:
             saved = json.loads(Path(path).read_bytes())
-            model = model_from_text(saved["model"], saved["model_name"])
-            theta = np.array(list(saved["estimates"].values()), float)
+            version, _ = saved["format_version"], saved["moments"]
         except (ValueError, KeyError, TypeError):
-            raise DataError(
-                f"{path}: not a saved live filter. Open a fit with LiveFilter(path)."
-            ) from None
-        if saved["format_version"] > FORMAT_VERSION:
+            problem = "not a saved live filter. Open a fit with LiveFilter(path)."
+            raise DataError(f"{path}: {problem}") from None
+        if version > FORMAT_VERSION:
             raise DataError(f"{path}: written by a newer compass-core. Upgrade to read it.")
-        live, window = (
-            cls.__new__(cls),
-            Window(model, theta, saved["levels"], saved["update"], saved["drop_censored"]),
-        )
-        live._set_up(window)
-        for trial in saved["recent"]:
-            live._recent.append([trial[key] for key in window.row_names])
-            window.load(live._recent[-1])
-            window.kept[:] = window.values
-        window.kept_moments[:] = np.reshape(saved["moments"], window.moments.shape)
-        live.n_trials, live._place, live._number = (
-            saved["n_trials"],
-            saved["place"],
-            saved["number"],
-        )
+        live = cls.__new__(cls)
+        live.__setstate__(saved)
         return live

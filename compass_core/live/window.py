@@ -166,6 +166,13 @@ class Window:
             for kind, value in conditions
         )
 
+    def can_step(self) -> bool:
+        """Whether the step to the loaded trial has every value that it needs."""
+        system = self.system
+        nodes = np.concatenate([system.transition[:, 2], system.inputs[:, 1], system.noise[:, 2]])
+        step = self.values[nodes + (NOW - 1) * system.width * (nodes >= system.n_scalars)]
+        return bool(np.isfinite(step).all() or (system.restart[NOW] >= 0 and system.fresh.all()))
+
     def filter(self) -> bool:
         """Predict and update for the trial just loaded. False if the result is not finite."""
         if self.update == "ep":

@@ -10,11 +10,11 @@ from ..errors import CellError, DataError, did_you_mean
 from .columns import cell_error, label
 from .graph import LEAF
 from .program import Need, Program
+from .reserved import RESERVED, refuse_overlooked
 
 if TYPE_CHECKING:
     from .design import Design
 
-RESERVED = ("subject", "visit", "trial")
 
 
 def check_columns(program: Program, table: pd.DataFrame) -> None:
@@ -39,6 +39,7 @@ def check_columns(program: Program, table: pd.DataFrame) -> None:
                 raise DataError(f"the table has two columns named {name!r}.")
     if len(table) == 0:
         raise DataError("the table has no rows.")
+    refuse_overlooked(table)
 
 
 def check_values(design: "Design") -> None:

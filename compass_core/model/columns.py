@@ -55,6 +55,9 @@ def numbers(table: pd.DataFrame, column: str) -> np.ndarray:
     series = table[column]
     if isinstance(series.dtype, np.dtype) and series.dtype.kind in "fiub":
         return series.to_numpy(np.float64)
+    if series.dtype.kind in "mM":
+        problem = "holds times, not numbers. Convert it, as with `.dt.total_seconds()`."
+        raise cell_error(table, 0, column, problem)
     codes, distinct = pd.factorize(series)
     converted = [as_number(value) for value in distinct]
     if None in converted:

@@ -1,5 +1,8 @@
 """Signs that a model and its table do not mean what their author thinks."""
 
+from collections.abc import Iterator
+from functools import lru_cache
+
 import numpy as np
 import pandas as pd
 
@@ -7,6 +10,7 @@ from ..errors import did_you_mean
 from .columns import label, label_code, label_codes
 from .design import Design
 from .expressions import Tree, parse
+from .model import Model
 from .spec import ModelSpec, expressions_of
 
 
@@ -44,18 +48,40 @@ def closed_loop(spec: ModelSpec) -> set[str]:
     return dependent & set(spec.task)
 
 
-def _text_comparisons(tree: Tree) -> list[tuple[str, str]]:
-    texts = [argument.value for argument in tree.arguments if argument.kind == "text"]
-    own = (
-        [(name, text) for text in texts for name in tree.names()]
-        if tree.kind in ("==", "!=")
-        else []
-    )
-    return own + [pair for argument in tree.arguments for pair in _text_comparisons(argument)]
+def _literals(tree: Tree) -> Iterator[tuple[str, str | float]]:
+    """Each column that is tested for equality with a text or a number, and that value."""
+    if tree.kind in ("==", "!="):
+        for literal, other in (tree.arguments, tree.arguments[::-1]):
+            if literal.kind == "text" or (literal.kind, other.kind) == ("number", "name"):
+                yield from ((name, literal.value) for name in other.names())
+    for argument in tree.arguments:
+        yield from _literals(argument)
+
+
+@lru_cache(maxsize=256)
+def _tested_values(model: Model) -> dict[str, set[str | float]]:
+    tested: dict[str, set[str | float]] = {}
+    for place, text in model.spec.expressions():
+        for column, value in _literals(parse(text)):
+            if column in model.program.columns and not place.startswith("task."):
+                tested.setdefault(column, set()).add(value)
+    return tested
+
+
+def _unmatched(table: pd.DataFrame, column: str, values: set[str | float]) -> Iterator[str]:
+    """One number that never occurs is ordinary (no timeouts); a list that misses a code is not."""
+    found = pd.unique(table[column].dropna())
+    codes = set(map(label_code, found))
+    other_codes = len(values) > 1 and not codes <= set(map(label_code, values))
+    for value in sorted(values, key=label):
+        if label_code(value) not in codes and (isinstance(value, str) or other_codes):
+            hint = did_you_mean(label(value), map(label, found), 0.7)
+            shown = repr(value) if isinstance(value, str) else label(value)
+            yield f"{column!r} never equals {shown}.{hint}".rstrip(".")
 
 
 def data_flags(design: Design) -> list[str]:
-    flags, table, spec = [], design.table, design.model.spec
+    flags, table = [], design.table
     for column in sorted(design.program.led):
         values, recorded = label_codes(table, column), design.observation_nodes("recorded")
         for name, outcome in zip(design.model.observations, recorded.T, strict=True):
@@ -64,12 +90,6 @@ def data_flags(design: Design) -> list[str]:
                     f"lead({column}) gives {name!r} away: a trial's outcome reaches its own "
                     f"prediction. Unless {column!r} comes before the response, drop the lead"
                 )
-    if any(kind == "label" for kind, _ in design.program.layout.leaves):
-        pairs = {pair for _, text in spec.expressions() for pair in _text_comparisons(parse(text))}
-        for column, text in sorted(pairs):
-            if column in design.program.columns and label_code(text) not in label_codes(
-                table, column
-            ):
-                hint = did_you_mean(text, map(label, pd.unique(table[column].dropna())), 0.7)
-                flags.append(f"{column!r} never equals {text!r}.{hint}".rstrip("."))
+    for column, tested in sorted(_tested_values(design.model).items()):
+        flags += _unmatched(table, column, tested)
     return flags

@@ -9,6 +9,8 @@ import numpy as np
 from ..engine.inference import Moments
 from ..errors import ModelError
 from ..fitting.em import EM, forget_imputed
+from ..fitting.objective import surface_of
+from ..fitting.optimise import maximise
 from ..model.leaks import gives_away
 from .arrays import empty, numeric, shaped
 from .param import Parameters, checked
@@ -17,6 +19,7 @@ from .trials import Trials, read
 
 Seed = int | np.random.Generator | None
 _CLEAR_DIFFERENCE = 2.0  # in the log-likelihood
+_FAR_BELOW = 5.0  # more than the toolbox's update rules lose by themselves
 _SCREENING = 20  # iterations that tell a promising start; a shorter run keeps to the given one
 
 
@@ -109,6 +112,17 @@ def _learn_either_sign(translation: Translation, trials: Trials, seed: Seed) -> 
     return best
 
 
+def _shortfall(learnt: Learnt, trials: Trials) -> float:
+    """What a short quasi-Newton search gains on EM's result. Plain EM can all but stall."""
+    translation = Translation.of(learnt.Param, trials, learning=True)
+    design, free = translation.design(trials), translation.free.copy()
+    free[translation.positions(translation.at["X0"])] = False
+    if not free.any():
+        return 0.0
+    surface = surface_of(design, *translation.start(design, trials, free))
+    return maximise(surface, iterations=60).point.value - learnt.ML[-1]
+
+
 def compass_em(
     DISTR: Any, Uk: Any, In: Any, Ib: Any, Yn: Any, Yb: Any, Param: Parameters, obs_valid: Any,
     *, seed: Seed = 0,
@@ -135,6 +149,12 @@ def compass_em(
         warnings.warn(
             f"The log-likelihood ended {fall:.3g} below its best, so the toolbox's update rules "
             "are too rough for these data. Fit compass_to_model's model instead.",
+            stacklevel=2,
+        )
+    elif param.Iter >= _SCREENING and (short := _shortfall(learnt, trials)) > _FAR_BELOW:
+        warnings.warn(
+            f"EM stopped at least {short:.3g} below the maximum of the log-likelihood. Start Dk, "
+            "Fk and Vk nearer the data, run more iterations, or fit compass_to_model's model.",
             stacklevel=2,
         )
     return learnt._replace(Yn=returned_Yn, Yb=numeric("Yb", Yb).ravel())

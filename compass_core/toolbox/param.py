@@ -1,5 +1,6 @@
 """The toolbox's `Param`, and the functions that fill it in."""
 
+from contextlib import suppress
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
@@ -23,6 +24,9 @@ _SETTINGS = {
     "censor_mode": (1, 2),
     "censor_update_mode": (1, 2),
 }
+_DIMENSIONS = dict.fromkeys(("xM", "Ak", "Bk", "Wk", "W0"), 2) | dict.fromkeys(
+    ("X0", "Ck", "Dk", "Ek", "Fk"), 1
+)
 
 
 @dataclass(slots=True, eq=False)
@@ -61,6 +65,14 @@ class Parameters:
     censor_time: Any = None
     censor_mode: int = 2
     censor_update_mode: int = 1
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        """MATLAB's arrays hold floats, so that `Ak[0, 0] = 0.9` is never cut to a whole number."""
+        if name in _DIMENSIONS:
+            with suppress(ValueError, TypeError):  # `checked` names the fault
+                value = np.asarray(value).astype(float, casting="same_kind", copy=False)
+                value = value if value.ndim else value.reshape((1,) * _DIMENSIONS[name])
+        object.__setattr__(self, name, value)
 
     @property
     def nc(self) -> int:

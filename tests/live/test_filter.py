@@ -1,3 +1,4 @@
+import copy
 import tracemalloc
 
 import numpy as np
@@ -78,6 +79,7 @@ def test_a_saved_filter_resumes_where_it_stopped(tmp_path, initial_at):
     [
         ({"correct": 2}, "'correct': 2 is not 0 or 1"),
         ({"pupil": 0.0}, "'pupil': 0 is not positive"),
+        ({"rt": 0.1, "deadline": 1.5, "subject": "new"}, "'subject': give it from the first trial"),
         ({"rating": "high"}, "'high' is not a number"),
         ({"rating": -np.inf}, "finite"),
         ({"cue": "up"}, "'up' is not among the fitted levels left, right"),
@@ -98,7 +100,7 @@ def test_a_bad_trial_changes_nothing(change, message):
 
 def test_a_misspelt_column_is_not_taken_for_a_missing_value():
     live = cc.LiveFilter(cc.fit(cc.load_model("learning").fix(LEARNING), learner(0, 5)))
-    with pytest.raises(cc.DataError, match=r"'correct': not given.*Did you mean 'corect'"):
+    with pytest.raises(cc.DataError, match=r"'correct': not given \(only rt, corect\)"):
         live.step(rt=0.5, corect=1)
 
 
@@ -120,6 +122,28 @@ def test_prediction_and_sampling_follow_the_kalman_equations_and_do_not_advance(
     with pytest.raises(cc.DataError, match="'stim': not given"):
         live.predict()
     assert_replays(fit, live, slice(3, None))
+
+
+def test_a_subject_that_is_left_out_is_the_same_subject_and_a_copy_is_its_own():
+    fit = cc.fit(cc.load_model("learning").fix(LEARNING), learner(0, 20))
+    live = cc.LiveFilter(fit)
+    live.step(fit.table.iloc[0].to_dict(), subject="a")
+    assert_replays(fit, copy.copy(live), slice(1, None))
+    assert_replays(fit, live, slice(1, None))
+
+
+def test_a_value_below_the_shift_is_not_taken_for_a_missing_one():
+    model = {"observations": {"rt": {"family": "gamma", "predictor": 0, "shape": 3, "shift": 0.3}}}
+    live = cc.LiveFilter(cc.fit(model, pd.DataFrame({"rt": [1.0]})))
+    with pytest.raises(cc.DataError, match="below the gamma's shift"):
+        live.step(rt=0.29)
+
+
+def test_an_unsound_fit_is_refused():
+    with pytest.raises(cc.CompassError, match="did not converge"):
+        cc.LiveFilter(cc.fit("learning", learner(0), iterations=1))
+    with pytest.raises(cc.CompassError, match=r"does not identify .*c0"):
+        cc.LiveFilter(cc.fit("learning", learner(0).assign(correct=np.nan)))
 
 
 def test_memory_stays_constant():

@@ -133,6 +133,28 @@ def test_a_missing_column_lists_those_found():
         cc.fit("learning", learner(0, 10).rename(columns={"rt": "RT"}))
 
 
+@pytest.mark.parametrize(
+    "disguise",
+    [
+        lambda table: table.set_index(["subject", "trial"]),
+        lambda table: table.set_index("trial"),
+        lambda table: table.rename(columns={"trial": "Trial"}),
+        lambda table: table.rename(columns={"subject": "participant"}).drop(columns="trial"),
+    ],
+)
+def test_subjects_and_trial_numbers_are_never_overlooked(disguise):
+    table = pd.concat([learner(0, 10).assign(subject=name) for name in "ab"])
+    with pytest.raises(cc.DataError, match=r"would be (ignored|fitted as one)"):
+        cc.fit("learning", disguise(table))
+
+
+def test_codes_that_the_data_do_not_use_are_flagged():
+    model = cc.load_model("learning").update(rt(predictor="b0 + b1 * ((u == 1) - (u == 2))"))
+    table = learner(0, 20)
+    assert "'u' never equals 2" in cc.fit(model, table.assign(u=table["trial"] % 2)).flags
+    assert "never" not in str(cc.fit(model, table.assign(u=1 + table["trial"] % 2)))
+
+
 def test_limits_are_refused_before_any_work():
     with pytest.raises(cc.DataError, match="the limit is 10,000,000"):
         cc.fit("learning", learner(0, 2).assign(trial=[1, 10**10]))

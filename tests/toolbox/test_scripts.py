@@ -44,7 +44,7 @@ def test_a1_associative_learning():
     assert pytest.approx(-2 * np.sum(np.log(expit(eta)) @ weights) / weights.sum()) == DEV_D
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error", "ignore:EM stopped")
 def test_a2_reward_gives_the_choice_away_until_it_is_lagged():
     rng = np.random.default_rng(2)
     _, Yn, Yb = learner(rng, 150)
@@ -140,3 +140,19 @@ def test_a5_censored_reaction_times(mode, update):
     assert (out.Yn[~censored] == y[~censored]).all()
     assert ((out.Yn[censored] > limit) == (mode == 1)).all()
     assert (Yn[censored] == limit).all()
+
+
+def test_an_em_that_stalls_far_from_the_maximum_warns():
+    _, Yn, Yb = learner(np.random.default_rng(1), 60)
+    In, Param = np.ones((60, 2)), tb.compass_create_state_space(1, 1, 2, 2, 1, 1, 1, 1, 0)
+    Param = tb.compass_set_learning_param(Param, 30, 0, 1, 0, 1, 1, 1, 1, 1, 0)
+    with pytest.warns(UserWarning, match=r"below (the maximum|its best)"):
+        tb.compass_em([1, 1], np.zeros(60), In, In, 1000 * np.exp(Yn), Yb, Param, 1)
+
+
+def test_a_field_given_whole_numbers_still_holds_fractions():
+    Param = tb.compass_create_state_space(1, 1, 2, 2, 1, 1, 1, 1, 0)
+    for given in (np.array([[1]]), [[1]], 1):
+        Param.Ak = given
+        Param.Ak[0, 0] = 0.9
+        assert Param.Ak[0, 0] == 0.9
