@@ -11,6 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from ..documents import parse_yaml
 from .style import (
     BAND,
     BLUE,
@@ -130,4 +131,5 @@ def _state(axes: Axes, dataset: xr.Dataset, name: str, labels: list[str], trials
         trials.band(axes, [mean, mean - reach, mean + reach], colour(index), f" {level}")
     axes.set_ylabel(f"{shortened(name, 20)}\n(state)")
     if 1 < len(labels) <= len(COLOURS):
-        axes.legend(**_LEGEND, ncols=1 + (len(labels) > 5))
+        by = parse_yaml(dataset.attrs["model"])["states"][name].get("by") or "subject"
+        axes.legend(**_LEGEND, title=shortened(by, 14), ncols=1 + (len(labels) > 5))

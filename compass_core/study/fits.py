@@ -24,10 +24,9 @@ def fit_shard(study: Study, shard: str) -> None:
     progress = tqdm(
         task["subjects"],
         label,
-        unit="subject",
         delay=5,
         mininterval=5,
-        bar_format="{l_bar}{r_bar}\n",
+        bar_format="{desc}: {n} of {total} subjects, {remaining} left\n",
     )
     with atomic_path(study.summary_path(shard)) as temporary, temporary.open("w") as summary:
         print(json.dumps(digest(task)), file=summary)
