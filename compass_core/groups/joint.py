@@ -7,7 +7,6 @@ same curvature: the Schur complement. So the search alternates, and never descen
 function, refit the subjects, draw the lines anew.
 """
 
-import copy
 import math
 from functools import cached_property
 from typing import Any
@@ -38,13 +37,6 @@ _GAIN = 1e-7  # in the log-likelihood over a round, below which the search has e
 _ABSORBED = 1e5  # subjects' parameters inflate a common one's variance this much: they replace it
 
 
-def _restricted(design: Design, free: np.ndarray, start: np.ndarray) -> Design:
-    """The same engine, with only these parameters free."""
-    design = copy.copy(design)
-    design.parameters = design.parameters._replace(free=free, start=start)
-    return design
-
-
 class _Subject:
     """One subject's own parameters, as a function of the common ones."""
 
@@ -55,7 +47,7 @@ class _Subject:
         self.shared = np.flatnonzero(np.isin(member.places, index))  # where `common` lies in its θ
         free, start = given.free.copy(), given.start.copy()
         free[self.shared], start[self.shared] = False, common
-        design = _restricted(member.design, free, start)
+        design = member.design.restricted(free, start)
         self.start = starting_values(design)
         if settings.starts != 1 or design.engine.score(self.start.theta, 1.0)[0] == -math.inf:
             found = search(design, self.start, settings)  # which explains an invalid start
@@ -132,7 +124,7 @@ class Joint:
     def __init__(self, design: Design, settings: Settings, start: np.ndarray | None = None) -> None:
         given, spec = design.parameters, design.model.spec
         if start is not None:
-            design = _restricted(design, given.free, start)
+            design = design.restricted(given.free, start)
         self.design, members = design, members_of(design, design.model)
         own = np.zeros(len(given.free), bool)
         for name, span in given.spans.items():
@@ -142,7 +134,7 @@ class Joint:
         common, scale = self._common_start(members)
         self.subjects = [_Subject(member, self.index, common, settings) for member in members]
         self.priors = with_priors(
-            _restricted(design, given.free & ~own, given.start),
+            design.restricted(given.free & ~own, given.start),
             lambda theta, share: (0.0, np.zeros(len(theta))),
         )
         self.bounds = given.lower[self.index], given.upper[self.index]

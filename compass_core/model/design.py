@@ -69,9 +69,15 @@ class Design:
             self._bound_shifts()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """A copy is built afresh: the engine's arrays are views of one another."""
+        """A pickled design is built afresh: the engine's arrays are views of one another."""
         options = {"gap": self.gap, "drop_censored": self.drop_censored, "levels": self.levels}
         return partial(Design, **options), (self.model, self.table)
+
+    def restricted(self, free: np.ndarray, start: np.ndarray) -> "Design":
+        """The same engine, with only these parameters free."""
+        design = object.__new__(Design)
+        vars(design).update(vars(self), parameters=self.parameters._replace(free=free, start=start))
+        return design
 
     def refresh(self) -> None:
         """Recompute what follows from the columns, after a leaf has been written to."""
