@@ -97,6 +97,10 @@ def nine_states(study: Study) -> Plot:
     return Plot("hybrid_states", figure, caption + covered(states, trials, labels))
 
 
+def _wrapped(text: str) -> str:
+    return text.replace("× ", "×\n").replace(", ", ",\n")
+
+
 def _with_weight(rows: pd.DataFrame, column: str) -> pd.DataFrame:
     """A row per subject, with the actor's rate as it reaches the choice."""
     wide = rows.pivot(index="subject", columns="parameter", values=column)
@@ -128,14 +132,17 @@ def by_group(study: Study) -> Plot:
         samples = [own for _, own in values.groupby(group)]
         p_values[name] = kruskal(*samples).pvalue if values.nunique() > 1 else 1.0
         axes.set_xticks(range(len(names)), names, rotation=45, ha="right", rotation_mode="anchor")
-        axes.set_title(f"{str(name).replace('× ', '×' + chr(10))}\np = {p_values[name]:.2g}")
+        axes.set_title(f"{_wrapped(str(name))}\np = {p_values[name]:.2g}")
     all_axes[0].set_ylabel("estimate")
     legend_below(figure)
+    mixing = rows.query("parameter == 'mixing'")
+    widths = (mixing["upper"] - mixing["lower"]).fillna(1)
     caption = (
         f"The signed hybrid model's estimates for {len(estimates)} of "
         f"{counted(len(study.subjects), 'subject')}, with uncorrected Kruskal–Wallis tests between "
-        f"the groups: p = {p_values['mixing']:.2g} for the mixing weight, which is not identified "
-        f"in {loose['mixing'].sum()} of them, and p = {p_values[WEIGHT]:.2g} for {WEIGHT}."
+        f"the groups: p = {p_values['mixing']:.2g} for the mixing weight, and "
+        f"p = {p_values[WEIGHT]:.2g} for {WEIGHT}. A subject's 95% interval for the mixing weight "
+        f"spans a median of {widths.median():.2f} of its range."
     )
     return Plot("hybrid_groups", figure, caption)
 
@@ -161,9 +168,8 @@ def recovery(results: xr.Dataset) -> Plot:
         r = np.corrcoef(x, y)[0, 1]
         axes.axline((0, 0), slope=1, color=GREY, linewidth=0.6)
         axes.plot(x, y, color=BLUE, **dots(len(x)))
-        short = name.replace("× ", "×\n")
-        axes.set(xlabel=f"true {short}", ylabel="estimate")
-        axes.set_title(f"{title.replace(', ', ',' + chr(10))}: r = {r:.2f}", fontsize=7.5)
+        axes.set(xlabel=f"true {_wrapped(name)}", ylabel="estimate")
+        axes.set_title(f"{_wrapped(title)}: r = {r:.2f}", fontsize=7.5)
         words.append(f"{r:.2f} for {name} ({title})")
     caption = (
         f"Recovery in {len(true)} simulated players. Truth and estimate correlate at "
