@@ -175,7 +175,7 @@ studies:
       fits:
         - {model: hybrid, method: concatenated, gaps: [0, 10, 100]}
         - {model: hybrid, method: indicator, by_subject: [actor_rate], by_group: [mixing]}
-        - {model: hybrid, method: pooled, common: [critic_rate, actor_rate]}
+        - {model: hybrid, method: pooled, common: [critic_rate]}
 
   censoring_authors:
     description: The series that the COMPASS manual censors.
