@@ -1,0 +1,56 @@
+"""Files that users have stored must stay readable. Never make the stored file again.
+
+It holds 30 trials simulated from the model whose text is inside it, fitted by release 0.1.0.
+"""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+import xarray as xr
+
+import compass_core as cc
+
+STORED = Path(__file__).parent / "stored" / "format_1.nc"
+
+
+def test_format_1_is_read_as_it_was_written():
+    plain, fit = xr.load_dataset(STORED), cc.load_fit(STORED)
+    assert plain.attrs["format_version"] == 1
+    assert list(fit.estimates.index) == [
+        "drift",
+        "rt_variance",
+        "b0[left]",
+        "b0[right]",
+        "b1",
+        "c0",
+    ]
+    assert fit.log_likelihood == pytest.approx(4.4177, abs=1e-4)
+    np.testing.assert_array_equal(fit.estimates, plain["estimate"])
+    np.testing.assert_array_equal(fit.intervals["upper"], plain["upper"])
+    np.testing.assert_array_equal(fit.states("filtered")["learning"], plain["filtered_mean"][:, 0])
+    assert set(fit.table["side"]) == {"left", "right"}
+    assert len(fit.plot().axes) == 3
+
+
+def test_its_model_and_columns_still_mean_the_same():
+    stored = cc.load_fit(STORED)
+    again = cc.fit(stored.model.fix(stored.estimates.to_dict()), stored.table)
+    assert again.log_likelihood == pytest.approx(stored.log_likelihood, abs=1e-4)
+    np.testing.assert_allclose(again.states(), stored.states(), atol=1e-4)
+
+
+def test_new_files_keep_every_variable_of_format_1():
+    old = xr.load_dataset(STORED)
+    stored = cc.load_fit(STORED)
+    new = cc.fit(stored.model, stored.table).to_xarray()
+    assert {name: new[name].dims for name in old.variables} == {
+        name: old[name].dims for name in old.variables
+    }
+    assert old.attrs.keys() <= new.attrs.keys()
+
+
+def test_a_newer_format_is_refused(tmp_path):
+    xr.load_dataset(STORED).assign_attrs(format_version=99).to_netcdf(tmp_path / "new.nc")
+    with pytest.raises(cc.DataError, match="newer"):
+        cc.load_fit(tmp_path / "new.nc")
