@@ -9,7 +9,7 @@ studies:
           extends: learning
           task:
             reward: {probability: 0.2 + 0.7 * correct}
-        subjects: 6
+        subjects: 4
         trials: 120
         seed: 10  # a walk can go either way; with this seed the example subject's rises
         parameters:
@@ -32,7 +32,7 @@ studies:
     data:
       simulate:
         model: hybrid_rt
-        subjects: 6
+        subjects: 4
         trials: 160
         seed: 1
         design: {stimulus: [1, 2, 3, 4]}
@@ -58,7 +58,7 @@ studies:
       - constant_accuracy
       - {model: hybrid_rt, starts: 4}
     subject_figures: 0
-    paper: {part: hybrid, replicates: 24}
+    paper: {part: hybrid, replicates: 20}
 
   censoring:
     description: Simulated series lose their values above a threshold.
@@ -102,7 +102,7 @@ studies:
           extends: msit_stimulation
           task:
             stimulation: {probability: null, value: (trial > 120) * (trial <= 200)}
-        subjects: 6
+        subjects: 4
         trials: 320
         seed: 1
         parameters:
@@ -124,7 +124,7 @@ studies:
     data:
       simulate:
         model: mood
-        subjects: 6
+        subjects: 4
         trials: 200
         seed: 1
         parameters:
@@ -136,7 +136,7 @@ studies:
           mood_weight: {value: 35, sd: 5}
     models: [{model: mood, starts: 5}, rating_reward, rating_baseline]
     subject_figures: 0
-    paper: {part: mood, replicates: 15}
+    paper: {part: mood, replicates: 10}
 
   macaque:
     description: A macaque learns an association (Prerau et al. 2009).
