@@ -122,7 +122,7 @@ def by_group(study: Study) -> Plot:
     for (name, values), axes in zip(estimates.items(), all_axes, strict=True):
         unsure = loose[name].to_numpy()
         axes.plot(x[~unsure], values[~unsure], color=BLUE, label="estimate", **look)
-        cross = look | {"marker": "x", "markeredgewidth": 0.7, "label": "not identified"}
+        cross: dict = look | {"marker": "x", "markeredgewidth": 0.7, "label": "not identified"}
         axes.plot(x[unsure], values[unsure], color=VERMILION, **cross)
         ends = np.arange(len(names)) + np.array([[-0.35], [0.35]])
         axes.hlines(values.groupby(group).median()[names], *ends, color=BLACK, label="median")
