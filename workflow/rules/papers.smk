@@ -24,8 +24,8 @@ rule paper:
         "results/{study}/paper.nc",
     log:
         "results/{study}/logs/paper.log",
+    priority: 1
     conda:
         ENVIRONMENT
-    priority: 1
     shell:
         step("papers:compute")
