@@ -47,6 +47,8 @@ def test_only_what_changed_is_refitted(lab, cohort, fitted_study, tmp_path):
     (lab.results / "fits/speed/s03.nc").unlink()
     assert lab.refits(ESTIMATES) == {"speed/s03"}
 
+    # A pending compilation, as after an upgrade, must not hide other work.
+    (lab.folder / "results/.work/engine.json").unlink()
     model.write_text(SPEED.replace("lognormal", "normal"))
     assert lab.refits(ESTIMATES) == {"speed/s01", "speed/s02", "speed/s03"}
 

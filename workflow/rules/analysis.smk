@@ -68,7 +68,7 @@ rule recover:
         "results/{study}/.work/fitted/{shard}.jsonl",
         project.trials,
         project.watch("recover", lambda study: study.config.recovery, code=RECOVERY_CODE),
-        ancient("results/.work/compiled_for_simulation"),
+        "results/.work/compiled_for_simulation",
     output:
         "results/{study}/.work/recovered/{shard}.json",
     log:

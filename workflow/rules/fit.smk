@@ -5,6 +5,8 @@ localrules:
     refit,
 
 
+# Never take its output as ancient(): when this rule has to run, Snakemake would then overlook
+# every other reason to run the jobs after it, and leave stale results.
 rule compile:
     """Compile the engine once, so that parallel jobs do not each do it."""
     input:
@@ -23,7 +25,7 @@ rule compile:
 rule simulate:
     input:
         project.inputs(lambda study: [study.work / "simulation.json"]),
-        ancient("results/.work/compiled_for_simulation"),
+        "results/.work/compiled_for_simulation",
     output:
         "results/{study}/data/trials.csv",
         "results/{study}/data/truth.csv",
@@ -53,7 +55,7 @@ rule fit:
         project.task,
         project.simulated,
         "results/{study}/.work/token",
-        ancient("results/.work/compiled_for_fitting"),
+        "results/.work/compiled_for_fitting",
     output:
         "results/{study}/.work/fitted/{shard}.jsonl",
     log:

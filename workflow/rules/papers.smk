@@ -18,8 +18,8 @@ rule paper:
                 *("analysis/learners.py", "analysis/scores.py", "papers/*.py"),
             ],
         ),
-        ancient("results/.work/compiled_for_fitting"),
-        ancient("results/.work/compiled_for_simulation"),
+        "results/.work/compiled_for_fitting",
+        "results/.work/compiled_for_simulation",
     output:
         "results/{study}/paper.nc",
     log:
