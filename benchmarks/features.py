@@ -17,7 +17,9 @@ from .timing import seconds
 
 GAMMA = {
     "parameters": {"rt_variance": None, "shape": {}, "shift": {}},
-    "observations": {"rt": {"family": "gamma", "variance": None, "shape": "shape", "shift": "shift"}},
+    "observations": {
+        "rt": {"family": "gamma", "variance": None, "shape": "shape", "shift": "shift"}
+    },
 }
 HYBRID = {"critic_rate": 0.1, "actor_rate": 0.4, "q_rate": 0.3, "mixing": 0.4}
 COMPILE = "from compass_core.study import kernels; kernels.for_fitting()"
@@ -43,13 +45,17 @@ def rt_and_choice(trials, family="lognormal", censored=0.0):
 
 
 def hybrid(trials):
-    return fitting("hybrid", cc.simulate("hybrid", parameters=HYBRID, trials=trials, seed=201), starts=1)
+    return fitting(
+        "hybrid", cc.simulate("hybrid", parameters=HYBRID, trials=trials, seed=201), starts=1
+    )
 
 
 def fifty_states(trials):
     model = cc.load_model("learning").update({"states": {"learning": {"by": "item"}}})
     design = pd.DataFrame({"item": np.resize(np.arange(50), trials)})
-    return fitting(model, cc.simulate(model, design, LEARNING | {"drift": 50 / trials, "b1": -0.3}, seed=201))
+    return fitting(
+        model, cc.simulate(model, design, LEARNING | {"drift": 50 / trials, "b1": -0.3}, seed=201)
+    )
 
 
 def long_gap(trials):
@@ -67,7 +73,9 @@ def on_a_fit(action):
 
 
 def cohort(subjects, workers=1):
-    table = cc.simulate("learning", parameters=LEARNING | {"b1": -0.2}, trials=160, subjects=subjects, seed=201)
+    table = cc.simulate(
+        "learning", parameters=LEARNING | {"b1": -0.2}, trials=160, subjects=subjects, seed=201
+    )
     return lambda: cc.fit_each("learning", table, workers=workers)
 
 
@@ -80,13 +88,21 @@ def cases(folder):
     yield "Fit: nine-state hybrid, one start", 160, hybrid
     yield "Fit: 50 states", 300, fifty_states
     yield "Fit: a gap five times the trials", 200, long_gap
-    yield "Plain EM, 50 iterations", 200, lambda n: fitting("learning", learner(n), method="em", iterations=50)
+    yield (
+        "Plain EM, 50 iterations",
+        200,
+        lambda n: fitting("learning", learner(n), method="em", iterations=50),
+    )
     yield "Simulation", 200, lambda n: lambda: learner(n)
     yield "Fit and default intervals", 200, on_a_fit(lambda fit: fit.intervals)
     yield "Fit and NetCDF file", 200, on_a_fit(lambda fit: fit.save(folder / "fit.nc"))
     yield "Fit and comparison scores", 200, on_a_fit(cc.scores)
     yield "Fit and 100 path draws", 200, on_a_fit(lambda fit: cc.draw_paths(fit, draws=100))
-    yield "Fit and 100 predictive draws", 200, on_a_fit(lambda fit: cc.predictive_checks(fit, draws=100))
+    yield (
+        "Fit and 100 predictive draws",
+        200,
+        on_a_fit(lambda fit: cc.predictive_checks(fit, draws=100)),
+    )
     yield "Fit and drift test, 19 draws", 200, on_a_fit(lambda fit: cc.drift_test(fit, draws=19))
     yield "Fit and its figure", 200, on_a_fit(lambda fit: fit.plot().savefig(folder / "fit.png"))
     yield "Recovery, 10 runs", 200, lambda n: lambda: cc.recover(["learning"], learner(n), runs=10)
@@ -115,10 +131,24 @@ def run():
             usual, large = case(size), case(10 * size)
             times = seconds(usual, 0.1), seconds(large, 0.1)
             memory = peak_megabytes(large) / peak_megabytes(usual)
-            yield f"{work}, {size}", times[0], f"{10 * size:,}, in {memory:.1f}× the memory", times[1], "linear"
-        yield "`fit_each`, 1,000 subjects, 2 workers", seconds(cohort(1000, 2), 0), "1 worker", times[1], None
+            yield (
+                f"{work}, {size}",
+                times[0],
+                f"{10 * size:,}, in {memory:.1f}× the memory",
+                times[1],
+                "linear",
+            )
+        yield (
+            "`fit_each`, 1,000 subjects, 2 workers",
+            seconds(cohort(1000, 2), 0),
+            "1 worker",
+            times[1],
+            None,
+        )
         path = folder / "trials.csv"
-        cc.simulate("learning", parameters=LEARNING, trials=200, subjects=5000, seed=0).round(3).to_csv(path, index=False)
+        cc.simulate("learning", parameters=LEARNING, trials=200, subjects=5000, seed=0).round(
+            3
+        ).to_csv(path, index=False)
         own, plain = seconds(lambda: cc.read_trials(path)), seconds(lambda: pd.read_csv(path))
         yield "Reading a million rows", own, "`pandas.read_csv`", plain, None
         yield "First-run compilation, for fitting", first_run(folder), None, None, None

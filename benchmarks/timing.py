@@ -3,7 +3,7 @@ import time
 
 
 def seconds(call, budget=0.3):
-    """The median time of `call`, after one untimed run: three or more runs, for about `budget` s."""
+    """The median time of `call`, once warm: three or more runs, for about `budget` seconds."""
     call()
     times = []
     while len(times) < 3 or sum(times) < budget:

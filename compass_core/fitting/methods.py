@@ -146,7 +146,7 @@ def _scattered(around: Surface, rng: np.random.Generator) -> np.ndarray:
 def _further_starts(
     design: Design, start: Start, first: Estimate, settings: Settings
 ) -> list[np.ndarray]:
-    """The starts to try after the first: as many as asked for, or else those its result calls for."""
+    """The starts to try after the first: those asked for, or else those its result calls for."""
     starts, count = [], (settings.starts or 1) - 1
     if settings.starts is None and settings.method == "accelerated":
         parameters = design.parameters

@@ -16,7 +16,6 @@ if TYPE_CHECKING:
     from .design import Design
 
 
-
 def check_columns(program: Program, table: pd.DataFrame) -> None:
     if not isinstance(table, pd.DataFrame):
         raise DataError(

@@ -70,8 +70,8 @@ class Design:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A pickled design is built afresh: the engine's arrays are views of one another."""
-        options = {"gap": self.gap, "drop_censored": self.drop_censored, "levels": self.levels}
-        return partial(Design, **options), (self.model, self.table)
+        build = partial(Design, gap=self.gap, drop_censored=self.drop_censored, levels=self.levels)
+        return build, (self.model, self.table)
 
     def restricted(self, free: np.ndarray, start: np.ndarray) -> "Design":
         """The same engine, with only these parameters free."""

@@ -112,7 +112,8 @@ def _skipped(
             np.arange(len(table))[order][at],
             "trial",
             f"trial {label(ordered[at])} follows trial {label(ordered[at - 1])}, but numbers "
-            "must rise. Sort the rows or remove the repeat. If the count begins again, name that column "
-            "as `visit` or as the states' `restart`, or set `trial` to a running count.",
+            "must rise. Sort the rows or remove the repeat. If the count begins again at each "
+            "block, name that column as `visit` or as the states' `restart`, or set `trial` to "
+            "a running count.",
         )
     return skipped
