@@ -173,7 +173,7 @@ studies:
     groups:
       statistics: [hybrid]
       fits:
-        - {model: hybrid, method: concatenated, gaps: [0, 10, 100]}
+        - {model: hybrid, method: concatenated, gaps: [0, 100]}
         - {model: hybrid, method: indicator, by_subject: [actor_rate], by_group: [mixing]}
         - {model: hybrid, method: pooled, common: [critic_rate]}
 

@@ -173,7 +173,8 @@ class _Report:
             f"Model {model}: each method's value for each group, with 95% intervals. Separate fits "
             "give the mean estimate, and pooling the population's median. Concatenation and "
             "indicator inputs ignore how subjects differ in a parameter that they share, so their "
-            "intervals are not about populations."
+            "intervals are not about populations. A value with no interval is not identified, or "
+            "did not converge."
         )
         yield Plot(f"groups_methods_{model}", plots.plot_methods(values, medians), caption)
 
