@@ -187,8 +187,8 @@ def read_config(
 ) -> Config:
     """Merge config files in order, as Snakemake does, but keep keys such as `007` as typed."""
     document: dict[str, Any] = {}
-    paths = list(dict.fromkeys(map(Path, paths)))
-    for path in paths:
+    files = list(dict.fromkeys(map(Path, paths)))
+    for path in files:
         if not path.is_file():
             raise CompassError(f"{path}: no such file. `compass init DIR` makes a study folder.")
         try:
@@ -198,7 +198,7 @@ def read_config(
     try:
         return validate(Config, _merged(document, overrides or {}))
     except CompassError as fault:
-        raise CompassError(f"{', '.join(map(str, paths))}: {fault}") from None
+        raise CompassError(f"{', '.join(map(str, files))}: {fault}") from None
 
 
 def _merged(base: Any, changes: Any) -> Any:
