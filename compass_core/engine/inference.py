@@ -123,6 +123,14 @@ class Engine:
         self.set_parameters(theta)
         return self._propagate(share), self._gradient(len(theta))
 
+    def log_likelihood(self, theta: np.ndarray) -> float:
+        """As `score`, without the gradient: a Gaussian model then needs no backward pass."""
+        self.set_parameters(theta)
+        if not self._gaussian().all():
+            return self._propagate(0.0)
+        value = forward(self.system, self.work, 0, self.n_trials, False)
+        return value if math.isfinite(value) else -math.inf
+
     def expected_score(self, theta: np.ndarray, posterior: Posterior) -> tuple[float, np.ndarray]:
         """EM's objective under `posterior`, and its gradient."""
         self.set_parameters(theta)

@@ -168,7 +168,7 @@ def _further_starts(
 def search(design: Design, start: Start, settings: Settings) -> Search:
     """The best estimate from the given start and any further ones."""
     if not design.parameters.free.any():
-        value = design.engine.score(start.theta)[0]
+        value = design.engine.log_likelihood(start.theta)
         if value == -math.inf:
             raise _invalid(design, start.theta)
         return Search(without_errors(start.theta, value, np.empty(0, int), ""), [value], [value])

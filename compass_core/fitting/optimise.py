@@ -145,7 +145,7 @@ def invert(values: np.ndarray, vectors: np.ndarray, least: float) -> np.ndarray:
 
 def first_metric(surface: Surface, at: Point) -> np.ndarray:
     """A rough inverse information to start from."""
-    return invert(*spectrum(curvature(surface, at, 0.02, 1.0)), 0.03)
+    return invert(*spectrum(curvature(surface, at, 0.02, 1.0)), 0.15)
 
 
 def _leave_saddle(surface: Surface, at: Point, direction: np.ndarray) -> Point | None:

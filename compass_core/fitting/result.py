@@ -86,7 +86,7 @@ class Fit:
     def evaluated(self) -> tuple[float, bool]:
         """The log-likelihood without any prior, and whether EP settled."""
         engine = self.design.engine
-        return engine.score(self.theta)[0] + self.design.log_jacobian, engine.settled
+        return engine.log_likelihood(self.theta) + self.design.log_jacobian, engine.settled
 
     @property
     def log_likelihood(self) -> float:

@@ -18,6 +18,7 @@ from ..model.spec import Initial
 
 _PERSISTENCE = 0.8  # a state's starting coefficient on itself
 _LOGIT_DRIFT = 0.03  # a starting state noise, per trial on the logit scale
+_USUAL_LENGTH = 200  # a longer series starts with less drift, so that it ranges no further
 _DISTANCE = 8  # trials apart at which drift is measured
 
 
@@ -38,13 +39,13 @@ def _mean_square(values: np.ndarray) -> float:
     return float(values @ values) / max(len(values), 1)
 
 
-def _spread(y: np.ndarray, residuals: np.ndarray) -> _Spread:
+def _spread(y: np.ndarray, residuals: np.ndarray, pace: float) -> _Spread:
     total = _mean_square(residuals)
     if not 1e-18 * _mean_square(y) + 1e-20 < total < 1e200:  # nothing to go by
         return _Spread(1.0, 1.0, 0.1)
     near = _mean_square(residuals[1:] - residuals[:-1]) / 2 or total
     far = _mean_square(residuals[_DISTANCE:] - residuals[:-_DISTANCE]) / 2
-    drift = min(max(2 * (far - near) / (_DISTANCE - 1), 0.02 * near), 1.5 * near)
+    drift = min(max(2 * (far - near) / (_DISTANCE - 1), 0.02 * pace * near), 1.5 * near)
     return _Spread(total, near - drift / 2, drift)
 
 
@@ -65,6 +66,8 @@ class _Starter:
         defaults = list(map(_interior, parameters.lower.tolist(), parameters.upper.tolist()))
         self.theta = np.where(self.open, defaults, parameters.start)
         self.scale = np.full(len(self.theta), math.inf)
+        self.pace = min(1.0, _USUAL_LENGTH * len(design.timeline.firsts) / design.timeline.n_steps)
+        self.logit_spread = _Spread(1.0, 1.0, _LOGIT_DRIFT * self.pace)
         self.free = {name for name, span in parameters.spans.items() if any(parameters.free[span])}
 
     def used_by(self, nodes: Iterable[int]) -> list[str]:
@@ -165,7 +168,7 @@ class _Starter:
         slopes = {name: self.response(name, eta) for name in names}
         if open_names := list(filter(self.is_open, names)):
             self.fit_glm({name: slopes[name] for name in open_names}, y, eta, seen, binary)
-        spread = _Spread(1.0, 1.0, _LOGIT_DRIFT) if binary else _spread(y, y - eta())
+        spread = self.logit_spread if binary else _spread(y, y - eta(), self.pace)
         for name, slope in slopes.items():
             size = math.sqrt(_mean_square(slope[np.abs(slope) > 0]))
             self.choose(
@@ -240,7 +243,7 @@ class _Starter:
             for spread, node in loadings
             if not any(map(self.is_open, self.used_by([node]))) and (size := self.size_of(node))
         ]
-        spread, size = anchors[0] if anchors else (_Spread(1.0, 1.0, _LOGIT_DRIFT), 1.0)
+        spread, size = anchors[0] if anchors else (self.logit_spread, 1.0)
         drift, variance = spread.drift / size**2, spread.total / size**2
         for shared in self.spec.shared_noise:
             if self.program.states[i] in shared.states and shared.variance in self.free:

@@ -12,7 +12,8 @@ OK, FIXED, ON_BOUND = "ok", "fixed", "on bound"
 NOT_IDENTIFIED, NOT_CONVERGED = "not identified", "not converged"
 
 _FLAT = 1e-4  # information in u below this: a standard error of a hundred large steps
-_DEPENDENT = 1e-6  # an eigenvalue below this, on a unit diagonal, is zero to our accuracy
+# Eigenvalues of the information on a unit diagonal: small, surely not zero, zero to our accuracy.
+_WEAK, _CLEAR, _DEPENDENT = 0.02, 2e-4, 1e-6
 
 
 class Estimate(NamedTuple):
@@ -47,6 +48,18 @@ def _on_bounds(surface: Surface, optimum: Optimum, theta: np.ndarray) -> dict[in
         if distance < 0.02 and distance**2 * information < 1e-5:
             reached[i] = surface.lower[i] if below < above else surface.upper[i]
     return reached
+
+
+def _sharpen(surface: Surface, point: Point, information: np.ndarray) -> np.ndarray:
+    """Measure the information again along its weak directions, where errors are magnified."""
+    values, vectors = spectrum(information)
+    along = np.diag(values)  # in the basis of the directions
+    for i in np.flatnonzero(values < _WEAK):
+        step = min(3e-4, 1e-4 / np.abs(vectors[:, i]).max())
+        before, after = (surface(point.u + side * vectors[:, i])[1] for side in (-step, step))
+        along[i] = along[:, i] = (before - after) @ vectors / (2 * step)
+    back = np.linalg.inv(vectors)
+    return back.T @ along @ back
 
 
 def _refine(surface: Surface, point: Point, information: np.ndarray) -> tuple[Point, np.ndarray]:
@@ -100,7 +113,10 @@ def assess(surface: Surface, optimum: Optimum) -> Estimate:
             return estimate._replace(theta=on_bounds, value=value)
         point, information = examine(surface, np.zeros(surface.size))
         independence = spectrum(information)[0][0]
-    if independence > 0.02 and information.diagonal().min() * independence > _FLAT:
+    if _CLEAR < independence < _WEAK:
+        information = _sharpen(surface, point, information)
+        independence = spectrum(information)[0][0]
+    if independence > _CLEAR and information.diagonal().min() * independence > _FLAT:
         covariance, index = np.linalg.inv(information), surface.index
         theta, slope = surface.visit(point.u).copy(), surface.slope
     else:
