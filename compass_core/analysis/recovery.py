@@ -27,7 +27,7 @@ ESTIMATES = [
     "upper",
     "status",
 ]
-CHOICES = ["subject", "run", "generated", "criterion", "chosen", "note"]
+CHOICES = ["subject", "run", "generated", "criterion", "chosen", "note", "candidates"]
 CRITERIA = ("aic", "bic")
 UNDECIDED = "(undecided)"
 
@@ -68,7 +68,12 @@ class Recovery(NamedTuple):
         chosen = list(dict.fromkeys([*generated, *choices["chosen"]]))
         cells = pd.MultiIndex.from_product([CRITERIA, generated, chosen], names=keys)
         table = choices.groupby(keys).size().reindex(cells, fill_value=0).reset_index(name="n")
-        return table.assign(share=table["n"] / table.groupby(keys[:2])["n"].transform("sum"))
+        share = table["n"] / table.groupby(keys[:2])["n"].transform("sum")
+        # A model that was never in the running has no share, and nor has one that ran alone.
+        races = choices[["generated", "candidates"]].drop_duplicates().dropna().to_numpy()
+        ran = {(own, n) for own, names in races if "; " in names for n in names.split("; ")}
+        pairs = zip(table["generated"], table["chosen"], strict=True)
+        return table.assign(share=share.where([p in ran or p[1] == UNDECIDED for p in pairs]))
 
 
 def _attempt(model: Model, table: pd.DataFrame, options: Mapping[str, Any]) -> Fit | str:
@@ -92,22 +97,22 @@ def _estimates(fit: Fit | str, truth: Mapping[str, float], model: Model) -> list
     return rows
 
 
-def _winners(fits: Mapping[str, Fit | str], generated: str) -> tuple[list[str], str]:
-    """The best model by each criterion, among those that can be compared with the true one."""
+def _winners(fits: Mapping[str, Fit | str], generated: str) -> tuple[list[str], str, str]:
+    """The best by each criterion, a note, and the models that can be compared with the true one."""
     if failed := [f"{name}: {fit}" for name, fit in fits.items() if isinstance(fit, str)]:
-        return [UNDECIDED] * len(CRITERIA), "; ".join(failed)
+        return [UNDECIDED] * len(CRITERIA), "; ".join(failed), ""
     scored = {name: scores(fit) for name, fit in fits.items() if isinstance(fit, Fit)}
 
     def evidence(own: Scores) -> list:
         return [subject.evidence for subject in own.subjects.values()]
 
     if reason := scored[generated].refusal:
-        return [UNDECIDED] * len(CRITERIA), f"{generated} cannot be compared: {reason}"
+        return [UNDECIDED] * len(CRITERIA), f"{generated} cannot be compared: {reason}", ""
     scored = {name: own for name, own in scored.items() if not own.refusal}
     rivals = {n: own for n, own in scored.items() if evidence(own) == evidence(scored[generated])}
     others = ", ".join(name for name in fits if name not in rivals)
     winners = [min(rivals, key=lambda n: getattr(rivals[n], criterion)) for criterion in CRITERIA]
-    return winners, f"not comparable with {others}" if others else ""
+    return winners, f"not comparable with {others}" if others else "", "; ".join(rivals)
 
 
 def recover_subject(
@@ -130,7 +135,7 @@ def recover_subject(
     for name, truth in truths.items():
         if isinstance(truth, str):
             choices += [
-                (subject, 0, name, c, UNDECIDED, f"not simulated: {truth}") for c in CRITERIA
+                (subject, 0, name, c, UNDECIDED, f"not simulated: {truth}", "") for c in CRITERIA
             ]
             continue
         source, rng = with_task(models[name], shared), generator(seed, subject, name)
@@ -142,10 +147,11 @@ def recover_subject(
             }
             found = _estimates(fits[name], dict(truth), models[name])
             estimates += [(subject, run, name, *row) for row in found]
-            winners, note = _winners(fits, name)
+            winners, note, candidates = _winners(fits, name)
             note = "; ".join(filter(None, (note, warning)))
             choices += [
-                (subject, run, name, *pair, note) for pair in zip(CRITERIA, winners, strict=True)
+                (subject, run, name, *pair, note, candidates)
+                for pair in zip(CRITERIA, winners, strict=True)
             ]
     return Recovery(
         pd.DataFrame(estimates, columns=ESTIMATES), pd.DataFrame(choices, columns=CHOICES)

@@ -53,6 +53,7 @@ class Scores(NamedTuple):
     flags: list[str]
     refusal: str = ""  # why this fit cannot be compared at all
     remarks: Sequence[str] = ()  # on how to read the scores; no fault of the fit
+    n_own: Sequence[int] = ()  # by subject: how many of the parameters are that subject's alone
 
     @classmethod
     def from_json(cls, fields: list) -> "Scores":
@@ -74,7 +75,11 @@ class Scores(NamedTuple):
 
     @property
     def bic(self) -> float:
-        return self.n_parameters * float(np.log(max(self.n_trials, 1))) - 2 * self.log_likelihood
+        """Each parameter costs the log of the number of trials that inform it."""
+        sizes = [len(own.one_ahead) for own in self.subjects.values()][: len(self.n_own)]
+        counts = [*self.n_own, self.n_parameters - sum(self.n_own)]
+        penalty = np.log(np.maximum([*sizes, self.n_trials], 1)) @ counts
+        return float(penalty) - 2 * self.log_likelihood
 
 
 def _lagged(tree: Tree) -> set[str]:
@@ -232,6 +237,7 @@ def scores(fit: Fit) -> Scores:
         list(fit.flags),
         refusal_of(fit),
         remarks,
+        [fit.n_free_by_subject.get(subject, 0) for subject in subjects],
     )
 
 

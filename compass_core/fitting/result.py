@@ -78,6 +78,14 @@ class Fit:
     def n_free(self) -> int:
         return int(self.design.parameters.free.sum())
 
+    @cached_property
+    def n_free_by_subject(self) -> dict[str, int]:
+        """How many of the free parameters each subject has to itself."""
+        given, declared = self.design.parameters, self.model.spec.parameters
+        own = [given.free[span] for n, span in given.spans.items() if declared[n].by == "subject"]
+        counts = np.sum(own, axis=0).tolist() if own else []
+        return dict(zip(self.design.levels.get("subject", []), counts, strict=False))
+
     @property
     def converged(self) -> bool:
         return NOT_CONVERGED not in self.found.estimate.status and self.evaluated[1]

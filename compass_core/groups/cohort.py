@@ -8,7 +8,7 @@ import pandas as pd
 
 from ..errors import DataError, did_you_mean
 from ..fitting.fit import rows_by_subject
-from ..model.columns import as_number, label, levels_of
+from ..model.columns import as_number, label, levels_of, lookalikes
 from ..model.timeline import identifiers
 
 INTERCEPT = "intercept"
@@ -50,6 +50,11 @@ class Cohort(NamedTuple):
     def groups(self, name: str) -> pd.Series:
         """A column as ordered labels, blank where a subject has none."""
         codes, levels = levels_of(self.column(name).to_frame(), name)
+        if alike := lookalikes(levels):
+            raise DataError(
+                f"{name!r} has both {alike[0]!r} and {alike[1]!r}, which would be two groups. "
+                "Spell them alike, or `recode` one."
+            )
         return pd.Series(pd.Categorical.from_codes(codes, levels), self.table.index, name=name)
 
     def __repr__(self) -> str:
@@ -125,6 +130,17 @@ def _is_factor(values: pd.Series) -> bool:
     return not numeric.all()
 
 
+def _refuse_missing_codes(values: pd.Series) -> None:
+    """A code such as -99, far from every other value, stands for a blank."""
+    coded = values.isin([-9, -99, -999, -9999, 999, 9999])
+    far = coded & ((values - values[~coded].mean()).abs() > 3 * values[~coded].std())
+    if far.any():
+        raise DataError(
+            f"{values.name!r} is {values[far].iloc[0]:g} for subject {far.idxmax()!r}, which looks "
+            "like a code for a blank. List it under `missing`; if it is real, `scale` the column."
+        )
+
+
 def regressors(
     subjects: Cohort, predictors: Sequence[str], factors: Sequence[str] = ()
 ) -> Regressors:
@@ -141,6 +157,7 @@ def regressors(
                 columns[term] = (groups == level).astype(float).where(groups.notna())
         else:
             values = values.map(as_number, na_action="ignore").astype(float)
+            _refuse_missing_codes(values)
             columns[name] = values - values.mean()
         if values.nunique() < 2:
             raise DataError(f"{name!r} is the same for every subject, so it can explain nothing.")

@@ -41,6 +41,7 @@ class PooledFit(BlockFit):
     ) -> None:
         super().__init__(design, settings, found)
         self.population = population
+        self.n_free_by_subject = {}  # the subjects' own are integrated out
 
     @property
     def effects(self) -> pd.DataFrame:

@@ -24,7 +24,6 @@ __all__ = [
 ]
 
 
-
 def read_trials(
     path: str | Path, *, wanted: Collection[str] | None = None, **options: Any
 ) -> pd.DataFrame:
@@ -51,8 +50,8 @@ def read_subjects(
     table = _finished(assembly)
     if name := undeclared_subjects(table):
         raise DataError(
-                    f"{path}: column {name!r} seems to tell subjects apart, and they would be "
-                    f"fitted as one. Set `subject: {name}`, or `rename` it if it is something else."
+            f"{path}: column {name!r} seems to tell subjects apart, and they would be "
+            f"fitted as one. Set `subject: {name}`, or `rename` it if it is something else."
         )
     return table, assembly.failures
 

@@ -82,6 +82,15 @@ def _natural(name: str) -> tuple[bool, float, str]:
     return (True, 0.0, name) if number is None or math.isnan(number) else (False, number, name)
 
 
+def lookalikes(levels: list[str]) -> list[str]:
+    """Two levels that differ only in letter case or surrounding spaces, if there are any."""
+    seen: dict[str, str] = {}
+    for level in levels:
+        if (other := seen.setdefault(level.strip().casefold(), level)) != level:
+            return [other, level]
+    return []
+
+
 def levels_of(table: pd.DataFrame, column: str) -> tuple[np.ndarray, list[str]]:
     """Each row's index into the column's sorted levels, or -1 if blank; and those levels."""
     codes, distinct = pd.factorize(table[column].array)

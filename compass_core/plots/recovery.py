@@ -39,7 +39,8 @@ def plot_confusion(confusion: pd.DataFrame) -> Figure:
         axes.imshow(matrix, cmap="Blues", vmin=0, vmax=1, aspect="auto")
         for (row, column), share in np.ndenumerate(matrix.to_numpy()):
             ink = "white" if share > 0.6 else "black"
-            axes.text(column, row, f"{share:.0%}", ha="center", va="center", color=ink)
+            text = "–" if np.isnan(share) else f"{share:.0%}"
+            axes.text(column, row, text, ha="center", va="center", color=ink)
         axes.set_xticks(range(len(chosen)), map(shortened, chosen), rotation=30, ha="right")
         axes.set_title(f"chosen by {criterion.upper()}")
         label_rows(axes, generated)

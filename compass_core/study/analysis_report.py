@@ -44,8 +44,9 @@ def _first_subject(table: pd.DataFrame) -> tuple[str, pd.DataFrame]:
 
 
 def _alerts(tables: Tables) -> Section:
-    for row in tables["comparison"].query("level == 'refused'").itertuples():
-        yield Alert(f"Model {row.model} is {row.note}.")
+    refused = tables["comparison"].query("level == 'refused'")
+    for note, models in refused.groupby("note", sort=False)["model"]:
+        yield Alert(f"{', '.join(models)}: {note}.")
     if "problems" in tables:
         groups = tables["problems"].groupby(["model", "analysis", "reason"], sort=False)["subject"]
         for (model, analysis, reason), subjects in list(groups)[:_MOST_ALERTS]:
@@ -72,6 +73,9 @@ def _comparison(tables: Tables) -> Section:
         rivals = totals.loc[totals["in_total"], "reference"]
         if rivals.duplicated().any():
             caption = "Differences from the model with the least AIC, ± 2 standard errors."
+            caption += " A model that has no rival is not shown." * (
+                not rivals.duplicated(False).all()
+            )
             contested = totals[totals["reference"].isin(rivals[rivals.duplicated()])]
             yield Plot("comparison", comparison.plot_comparison(contested), caption)
     if len(deviances := tables.get("deviance", ())):
@@ -120,6 +124,7 @@ def _uncertainty(tables: Tables) -> Section:
             f"Changes in the states between two trials, with 95% intervals ({_who(contrasts)})."
         )
         yield Table(contrasts, caption, "analysis/contrasts.csv")
+        caption += " A cross has no interval: the state's noise was estimated as 0."
         yield Plot("contrasts", comparison.plot_contrasts(contrasts), caption)
 
 

@@ -8,6 +8,7 @@ import pandas as pd
 from tqdm import tqdm
 
 from ..errors import CellError, CompassError
+from ..groups.cohort import regressors
 from ..io.patterns import natural_key
 from ..io.trials import locate, split_subjects
 from ..model.design import Design
@@ -15,7 +16,7 @@ from ..model.leaks import data_flags
 from ..model.model import Model
 from .config import StudyConfig
 from .sources import load_models, load_trials
-from .store import participants_of
+from .store import cohort_of, participants_of
 
 
 def check_study(config: StudyConfig, published_data: str | None = None) -> pd.DataFrame:
@@ -24,12 +25,28 @@ def check_study(config: StudyConfig, published_data: str | None = None) -> pd.Da
     table, unread = load_trials(config, models, published_data)
     participants_of(table, config.participants)
     rows = [{"subject": name, "problems": [why], "warnings": []} for name, why in unread.items()]
+    rows += _check_groups(config, table)
     subjects = tqdm(split_subjects(table), total=table["subject"].nunique(), delay=3, disable=None)
     rows += [{"subject": subject} | _check(own, models) for subject, own in subjects]
     result = pd.DataFrame(sorted(rows, key=lambda row: natural_key(str(row["subject"]))))
     counts = result.columns.drop(["subject", "problems", "warnings"])
     result[counts] = result[counts].astype("Int64")
     return result[["subject", *counts, "problems", "warnings"]]
+
+
+def _check_groups(config: StudyConfig, table: pd.DataFrame) -> list[dict[str, Any]]:
+    """A row for what is amiss with the groups and covariates, if anything is."""
+    if config.groups is None:
+        return []
+    problems, warnings = [], []
+    try:
+        subjects = cohort_of(table, config.participants)
+        warnings = [f"subjects {note}" for note in subjects.notes]
+        regressors(subjects, config.groups.predictors, config.groups.all_factors)
+    except CompassError as fault:
+        problems = [str(fault)]
+    row = {"subject": "(groups)", "problems": problems, "warnings": warnings}
+    return [row] if problems or warnings else []
 
 
 def _check(rows: pd.DataFrame, models: Mapping[str, Model]) -> dict[str, Any]:

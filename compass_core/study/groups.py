@@ -14,18 +14,18 @@ from ..fitting.result import Fit
 from ..fitting.uncertainty import FIXED
 from ..groups import statistics
 from ..groups.blocks import BlockFit
-from ..groups.cohort import Cohort, cohort, listed
+from ..groups.cohort import Cohort, listed
 from ..groups.differences import difference_tests, with_copies
 from ..groups.gaps import gap_effects
 from ..groups.pooling import fit_pooled
 from ..groups.selection import select_models
 from ..io.files import write_csv
 from ..io.netcdf import write_dataset
-from ..io.trials import read_participants
 from .analysis import guarded
 from .frames import to_columns
 from .groups_config import GroupFit, GroupsConfig
 from .stamps import read_json, write_json
+from .store import cohort_of
 from .study import Study
 
 Tables = dict[str, pd.DataFrame]
@@ -36,17 +36,10 @@ def config_of(study: Study) -> GroupsConfig:
     return study.config.groups
 
 
-def _cohort(study: Study, trials: pd.DataFrame) -> Cohort:
-    if (file := study.config.participants) is None:
-        return cohort(trials)
-    options = file.model_dump(exclude_unset=True, exclude={"path"})
-    return cohort(trials, read_participants(file.path, study.subjects, **options))
-
-
 def _rows_to_fit(study: Study, entry: GroupFit) -> tuple[pd.DataFrame, list[str]]:
     """The trials with the subjects' groups and covariates, and notes on who is not among them."""
     config, trials = config_of(study), study.trials()
-    subjects = _cohort(study, trials)
+    subjects = cohort_of(trials, study.config.participants)
     for name in config.predictors if entry.method != "concatenated" else ():
         trials[name] = subjects.column(name).reindex(trials["subject"]).array
     failed = [p.subject for p in study.failures() if p.model in (entry.model, "", None)]
@@ -185,7 +178,7 @@ def tabulate(study: Study) -> None:
     tables: Tables = {"selection": _selections(study)}
     alerts: list[str] = []
     try:
-        subjects = _cohort(study, study.trials())
+        subjects = cohort_of(study.trials(), study.config.participants)
         alerts += [f"Subjects {note}." for note in subjects.notes]
         groups = statistics.groups_or_blank(subjects, config.by)
         tables["subjects"] = pd.DataFrame({"subject": groups.index, "group": np.asarray(groups)})

@@ -12,7 +12,7 @@ from ..errors import did_you_mean
 if TYPE_CHECKING:
     from .study import Study
 
-GROUP_CODE = ("groups", "study/groups.py", "study/frames.py")
+GROUP_CODE = ("groups", "study/groups.py", "study/frames.py", "study/store.py")
 
 _OWN_KEYS = {
     "concatenated": {"gap", "gaps"},

@@ -50,7 +50,8 @@ def update_plan(study: Study) -> None:
     source = _source_digest(config)
     models = [(entry.model_dump(), model_digest(entry.model)) for entry in config.models]
     code = code_digest(*FITTING_CODE, *_READING_CODE)
-    inputs = digest(source, models, config.units, config.shards, code)
+    stages = repr((config.analysis.tests, config.groups))  # checked along with the models
+    inputs = digest(source, models, config.units, config.shards, code, stages)
     plan = read_stamp(study.work / "plan.json")
     needs_store = config.has_data and not config.data.simulate
     if not plan or plan["inputs"] != inputs or (needs_store and not store.exists()):

@@ -100,4 +100,6 @@ def section(study: Study) -> Section:
         yield Plot(f"recovery_{model}", plot_recovery(own), f"Model {model}: {design}")
     if len(study.model_names) > 1:
         caption = f"How often each model is chosen, by the model that made the data: {design}"
-        yield Plot("confusion", plot_confusion(recovery.confusion), caption)
+        yield Plot(
+            "confusion", plot_confusion(recovery.confusion), f"{caption} A dash: not compared."
+        )

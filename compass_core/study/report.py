@@ -95,3 +95,8 @@ def failure_lines(study: Study) -> Iterator[str]:
         count = len({subject for subject, _, _ in failures})
         yield f"{study.name}: {counted(count, 'subject')} FAILED\n"
         yield from (f"  {subject} ({models}): {reason}\n" for subject, models, reason in failures)
+    groups = read_json(study.work / "groups.json") if study.config.groups else None
+    for name, result in groups["fits"].items() if groups else ():
+        if "problem" in result:
+            yield f"{study.name}: the group fit {name} FAILED: {result['problem']}\n"
+    yield from (f"{study.name}: {alert}\n" for alert in (groups["alerts"] if groups else ()))

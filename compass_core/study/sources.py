@@ -1,6 +1,6 @@
 """Loading what a study's config names: its models and its trials."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 import pandas as pd
@@ -29,7 +29,21 @@ def load_models(config: StudyConfig) -> dict[str, Model]:
         raise ModelError(
             f"units: no model observes {stray[0]!r}.{did_you_mean(stray[0], observed)}"
         )
+    for setting, model, names in _named_parameters(config):
+        declared = models[model].spec.parameters
+        for name in (label.partition("[")[0] for label in names):
+            if name not in declared:
+                hint = did_you_mean(name, declared)
+                raise ModelError(f"{setting}: model {model!r} has no parameter {name!r}.{hint}")
     return models
+
+
+def _named_parameters(config: StudyConfig) -> Iterator[tuple[str, str, Iterable[str]]]:
+    """The settings that name a model's parameters."""
+    for test in config.analysis.tests:
+        yield "analysis.tests", test.model, () if isinstance(test.against, str) else test.against
+    for entry in config.groups.fits if config.groups else ():
+        yield "groups.fits", entry.model, [*entry.by_subject, *entry.by_group, *entry.common]
 
 
 def _with_units(model: Model, units: Mapping[str, str]) -> Model:

@@ -1,7 +1,9 @@
 """A study's trials as they were read, stored so that a job can load one subject at a time."""
 
 import json
+from collections.abc import Collection
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import pandas as pd
 import pyarrow as pa
@@ -10,6 +12,9 @@ from ..io.files import atomic_path
 from ..io.patterns import natural_key
 from ..io.trials import read_participants, split_subjects
 from .config import ParticipantsFile
+
+if TYPE_CHECKING:
+    from ..groups.cohort import Cohort
 
 _ROW = " row"  # no column that was read begins with a space
 
@@ -47,13 +52,24 @@ class TrialStore:
         return next(split_subjects(self._frame(self._file.get_batch(self._batches[subject]))))[1]
 
 
+def _participants(file: ParticipantsFile, subjects: Collection[str]) -> pd.DataFrame:
+    options = file.model_dump(exclude_unset=True, exclude={"path"})
+    return read_participants(file.path, subjects, **options)
+
+
+def cohort_of(trials: pd.DataFrame, file: ParticipantsFile | None) -> "Cohort":
+    from ..groups.cohort import cohort
+
+    known = trials["subject"].unique().tolist()
+    return cohort(trials, None if file is None else _participants(file, known))
+
+
 def participants_of(trials: pd.DataFrame, file: ParticipantsFile | None) -> pd.DataFrame:
     by_subject = trials.groupby("subject", sort=False)
     constant = (by_subject.nunique() <= 1).all()
     table = by_subject.first().loc[:, constant]
     if file is not None:
-        options = file.model_dump(exclude_unset=True, exclude={"path"})
-        listed = read_participants(file.path, table.index, **options).set_index("subject")
+        listed = _participants(file, table.index).set_index("subject")
         table = table.drop(columns=listed.columns, errors="ignore").join(listed)
     table.attrs = {}
     return table.reset_index()

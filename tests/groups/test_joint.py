@@ -198,3 +198,22 @@ def test_difference_tests_have_their_closed_form():
     assert test["p_likelihood_ratio"] == pytest.approx(
         stats.chi2.sf(120 * np.log(ratio), 2), rel=1e-4
     )
+
+
+def test_bic_is_the_same_for_one_model_fitted_jointly_or_separately(table):
+    rows = table.assign(y=table["rt"])
+    joint = cc.fit(with_copies(cc.load_model(MEANS), "subject", ["mean", "noise"]), rows)
+    totals = cc.compare({"joint": joint, "separate": cc.fit_each(MEANS, rows)}).query(
+        "level == 'total'"
+    )
+    penalty = 2 * np.log(rows.groupby("subject").size()).sum()
+    np.testing.assert_allclose(totals["bic"], penalty - 2 * joint.log_likelihood, atol=1e-5)
+
+
+def test_a_mistyped_group_or_a_coded_blank_is_refused(table):
+    rows, people = table.drop(columns="group"), pd.DataFrame({"subject": table["subject"].unique()})
+    people = people.assign(group=list("aaabbb"), age=[20, 31, 45, 28, 52, 39])
+    with pytest.raises(cc.DataError, match="both 'B' and 'b'"):
+        cc.fit_pooled(LEARNING, rows, people.assign(group=list("aaabbB")))
+    with pytest.raises(cc.DataError, match="'age' is -99 for subject 's02'"):
+        cc.fit_pooled(LEARNING, rows, people.replace({31: -99}), predictors=["age"])
