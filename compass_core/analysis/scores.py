@@ -6,7 +6,7 @@ observations' Gaussian sites are divided out of the smoothed posterior, from the
 """
 
 import hashlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -238,20 +238,4 @@ def scores(fit: Fit) -> Scores:
         refusal_of(fit),
         remarks,
         [fit.n_free_by_subject.get(subject, 0) for subject in subjects],
-    )
-
-
-def group_scores(
-    fits: Iterable[Fit], log_likelihood: float, n_parameters: int, converged: bool = True
-) -> Scores:
-    """Scores for a group model that is no single Fit, from each subject's fit under that model."""
-    each = [scores(fit) for fit in fits]
-    return Scores(
-        log_likelihood,
-        n_parameters,
-        {subject: own for one in each for subject, own in one.subjects.items()},
-        converged and all(one.converged for one in each),
-        list(dict.fromkeys(flag for one in each for flag in one.flags)),
-        next((one.refusal for one in each if one.refusal), ""),
-        list(dict.fromkeys(remark for one in each for remark in one.remarks)),
     )

@@ -1,4 +1,4 @@
-"""The three ways in which the engine's functions are compiled."""
+"""The ways in which the engine's functions are compiled."""
 
 import zlib
 from collections.abc import Callable
@@ -29,6 +29,22 @@ def kernel(function: Function, allocates: bool = False) -> Function:
     # numba names the cache after the function, and would miss an edit to a callee in another file.
     function.__qualname__ += f"_{_DIGEST:08x}"
     return njit(cache=True, nogil=True, **_OPTIONS | {"_nrt": allocates})(function)
+
+
+def direct(compiled: Function) -> Function:
+    """A kernel without numba's dispatch, which takes microseconds to type a tuple of arrays.
+
+    Nothing checks the arguments after the first call, so their types must never change.
+    """
+    entry = None
+
+    def call(*arguments: Any) -> Any:
+        nonlocal entry
+        if entry is None:
+            entry = compiled.compile(tuple(map(numba.typeof, arguments)))  # type: ignore[attr-defined]
+        return entry(*arguments)
+
+    return call  # type: ignore[return-value]
 
 
 def routine(function: Function) -> Function:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .compiled import inlined, kernel
+from .compiled import direct, inlined, kernel
 from .families import is_gaussian, tilted
 from .special import LOG_TWO_PI
 from .system import (
@@ -42,7 +42,7 @@ class Pass(NamedTuple):
     filtered: np.ndarray  # (trial, moments)
     predicted: np.ndarray  # the same, or empty when not wanted
     moments: np.ndarray  # the running moments
-    scratch: np.ndarray  # (4, n + 1, at least n + 1 and an entry per observation)
+    scratch: np.ndarray  # six arrays, each big enough for moments or a value per observation
 
 
 @inlined
@@ -152,6 +152,7 @@ def _forward(system: System, work: Pass, n: int, first: int, end: int, match: bo
     return total + 0.5 * math.log(product)
 
 
+@direct
 @kernel
 def forward(system: System, work: Pass, first: int, end: int, match: bool) -> float:
     """Filter trials [first, end), and return the log-likelihood of the model with Gaussian sites.

@@ -17,7 +17,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .compiled import inlined, kernel
+from .compiled import direct, inlined, kernel
 from .families import GAMMA, is_gaussian, shift_score, tilted
 from .filtering import (
     GAIN,
@@ -255,6 +255,7 @@ def _backward(system: System, work: Pass, n: int, damping: float) -> tuple[float
     return total + 0.5 * math.log(product), math.sqrt(change)
 
 
+@direct
 @kernel
 def backward(system: System, work: Pass, damping: float) -> tuple[float, float]:
     """Update every site, and leave the score in the system.

@@ -4,12 +4,13 @@ import math
 
 import numpy as np
 
-from .compiled import kernel
+from .compiled import direct, kernel
 from .tape import Tape, run
 
 NOW = 2  # the newest trial's row; the step to it reads the row before, whose lags read the first
 
 
+@direct
 @kernel
 def slide(
     tape: Tape,

@@ -28,7 +28,7 @@ WIDTH = 7.0  # inches: two columns of a journal page
 MOST_LABELS = 40
 
 SETTINGS: dict[Any, Any] = {
-    "axes.formatter.limits": (-4, 5),
+    "axes.formatter.limits": (-6, 6),
     "axes.formatter.use_mathtext": False,
     "axes.formatter.useoffset": False,
     "axes.linewidth": 0.6,

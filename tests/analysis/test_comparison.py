@@ -7,7 +7,7 @@ import statsmodels.api as sm
 
 import compass_core as cc
 from compass_core.analysis.comparison import compare_where_possible
-from compass_core.analysis.scores import Scores, group_scores
+from compass_core.analysis.scores import Scores, scores
 from tests.analysis.cases import regression, regression_table
 
 SLOPED, FLAT = regression(), regression(b={"value": 0})
@@ -66,7 +66,7 @@ def test_a_subject_without_a_sound_fit_leaves_every_total_and_is_named(cohort, f
 
 def test_group_fits_enter_beside_separate_ones(cohort, fits):
     joint = cc.fit(SLOPED, cohort)
-    pooled = group_scores(fits["sloped"].values(), -170.0, 6)
+    pooled = scores(joint)._replace(log_likelihood=-170.0, n_parameters=6)
     stored = Scores.from_json(json.loads(json.dumps(pooled, default=np.ndarray.tolist)))
     table = cc.compare(fits | {"joint": joint, "pooled": stored})
     total, subjects = rows(table, "total"), rows(table, "subject").loc["joint"]

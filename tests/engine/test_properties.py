@@ -1,3 +1,4 @@
+import numba
 import numpy as np
 import pandas as pd
 import pytest
@@ -73,3 +74,14 @@ def test_rt_units_change_nothing_but_the_scale(family, seed):
     np.testing.assert_allclose(milliseconds.estimates, expected, rtol=1e-4, atol=1e-6)
     np.testing.assert_allclose(milliseconds.std_errors, seconds.std_errors * factor, rtol=1e-3)
     np.testing.assert_allclose(milliseconds.states(), seconds.states(), atol=1e-4)
+
+
+def test_every_design_has_the_same_types():
+    """The kernels that are called without dispatch rely on it."""
+    bare = {"observations": {"y": {"family": "bernoulli", "predictor": 0}}}
+    fits = [cc.fit(FIXED, everything_table(0)), cc.fit(bare, pd.DataFrame({"y": [1]}))]
+    windows = [cc.LiveFilter(fit)._window for fit in fits]
+    owners = [*(fit.design.engine for fit in fits), *windows]
+    assert len({numba.typeof((own.system, own.work, own.tape)) for own in owners}) == 1
+    tables = [(w.kept, w.theta, w._leaves, w._row, w._copies, w._needs) for w in windows]
+    assert len(set(map(numba.typeof, tables))) == 1
