@@ -80,6 +80,7 @@ def _comparison(tables: Tables) -> Section:
             yield Plot("comparison", comparison.plot_comparison(contested), caption)
     if len(deviances := tables.get("deviance", ())):
         caption = f"The toolbox's deviance, which has no penalty ({_who(deviances)})."
+        caption += " A lognormal's is on the log scale, so it cannot be set against a gamma's."
         if len(deviances) <= 12:
             yield Table(deviances, caption, "analysis/deviance.csv")
         if deviances["model"].nunique() > 1 or len(deviances) > 12:
