@@ -93,6 +93,19 @@ def against_a_loop(folder: Path, subjects: int) -> list[Row]:
     ]
 
 
+def whole_report(folder: Path, subjects: int) -> float:
+    """The seconds from stored fits to the report: analyses, figures and the page."""
+    new_study(folder, subjects, MODELS[:1])
+    python(folder, *SNAKEMAKE)
+    return seconds(folder, "-m", "snakemake", "--cores", "2")
+
+
+def reports(folder: Path, subjects: int) -> Row:
+    few, many = (whole_report(folder / str(n), n) for n in (subjects // 10, subjects))
+    work = f"From stored fits to the report, {subjects // 10:,} subjects"
+    return work, few, f"{subjects:,}", many, "linear"
+
+
 def rerun_and_memory(folder: Path, subjects: int) -> tuple[float, float]:
     """The seconds of a run with nothing to do, and a fitting job's peak memory in MB."""
     new_study(folder, subjects, MODELS[:1])
@@ -128,6 +141,7 @@ def run(quick: bool = False) -> list[Row]:
                 "within 2×",
             ),
             *against_a_loop(folder / "cohort", cohort),
+            reports(folder / "reports", cohort),
             one_fit(folder / "one"),
         ]
 

@@ -72,7 +72,7 @@ def test_a_failed_or_removed_fit_leaves_no_stale_file(fitted_study, files):
     groups.fit_group(study, "learning")
     path = study.folder / "groups" / "learning.nc"
     assert "b0[s01]" in cc.load_fit(path).estimates
-    study = fitted_study(**files, groups={"by": "grup", "fits": [entry | {"by_subject": ["b00"]}]})
+    study = fitted_study(**files, groups={"by": "grup", "fits": [entry]})
     _, alerts = run(study)
     assert "Did you mean 'group'" in alerts and "failure" in xr.load_dataset(path).attrs
     run(fitted_study(**files, groups={"statistics": []}))
