@@ -6,6 +6,7 @@ import pytest
 from scipy import special, stats
 
 import compass_core as cc
+from compass_core.model.design import Design
 
 RATES = {"critic_rate": 0.2, "actor_rate": 0.5, "q_rate": 0.3, "mixing": 0.4}
 MOOD = {"mood_rate": 0.4, "rate_ratio": 0.25, "mood_weight": 30}
@@ -147,3 +148,17 @@ def test_matching_the_first_trial_exactly_gains_nothing(name, column):
     model = model.fix(plausible(model) | {"first_baseline": 1 if column == "rating" else 0})
     small, tiny = (cc.fit(model.fix({f"{column}_variance": v}), table) for v in (1e-6, 1e-12))
     assert tiny.log_likelihood == pytest.approx(small.log_likelihood, abs=1e-3)
+
+
+@pytest.mark.parametrize("name", cc.builtin_models())
+def test_no_likelihood_is_unbounded_through_an_exactly_known_first_trial(name):
+    """An observation that noisy states explain must be uncertain on the first trial too."""
+    model = cc.load_model(name)
+    table = pd.DataFrame(1.0, range(3), model.columns).assign(trial=[1, 2, 3])
+    design = Design(model, table.assign(threshold=9.0))
+    theta = np.where(design.parameters.free, 0.3, design.parameters.start)
+    spread = design.engine.posterior(theta).one_ahead[:, :, 1]
+    for column, variance in zip(model.observations, spread.T, strict=True):
+        seen = variance[~np.isnan(variance)]  # a lead-in trial has no observation
+        if model.spec.observations[column].variance and seen[-1] > 0:
+            assert seen[0] > 0

@@ -4,6 +4,11 @@ parameters:
   b0: {}
   b1: {}
   rt_variance: {min: 0}
+states:
+  # Were they exactly 0 on the first trial, b0 could match that RT, and the likelihood would grow
+  # without limit. So they start with one step's noise.
+  actor: {initial: {mean: 0, variance: 0.01}}
+  q: {initial: {mean: 0, variance: 0.01}}
 observations:
   rt:
     family: lognormal
