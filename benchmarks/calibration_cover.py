@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 import compass_core as cc
-from compass_core.fitting.intervals import critical_value
+from compass_core.families.special import critical_value
 
 TRIALS = 200
 
@@ -52,7 +52,7 @@ def cover(case: Case, subjects: int, seed: int = 0) -> pd.Series:
     for subject in range(subjects):
         table = cc.simulate(exact, trials=TRIALS, seed=np.random.default_rng([seed, subject]))
         fit, inferred = cc.fit(case.model, table), cc.fit(exact, table)
-        limits, states = fit.intervals.loc[truth.index], inferred.posterior.smoothed
+        limits, states = fit.intervals.loc[truth.index], inferred.data.moments("smoothed")
         error = states.mean - table.filter(like="true_").to_numpy()
         rows.append(
             {

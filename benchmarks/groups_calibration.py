@@ -13,8 +13,8 @@ import numpy as np
 import pandas as pd
 
 import compass_core as cc
-from compass_core.groups.differences import with_copies
-from compass_core.groups.statistics import estimates_of
+from compass_core.analysis.groups.statistics import estimates_of
+from compass_core.model.model import with_copies
 
 MODEL = {
     "parameters": {"bias": {}, "trend": {}, "drift": {"min": 0}},

@@ -4,7 +4,7 @@ import time
 import tracemalloc
 
 import compass_core as cc
-from compass_core.groups.differences import with_copies
+from compass_core.model.model import with_copies
 
 from .groups_calibration import MEDIANS, MODEL, SD
 

@@ -70,7 +70,7 @@ def compare(n, trials, target):
     table = cc.simulate(model, trials=trials, seed=0)[["y"]]
 
     def smooth():
-        return cc.fit(model, table).posterior.smoothed.mean
+        return cc.fit(model, table).data["smoothed_mean"]
 
     own = seconds(smooth)
     for peer in (statsmodels, dynamax):

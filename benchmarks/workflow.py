@@ -37,7 +37,7 @@ pd.concat(estimates).to_csv("loop/estimates.csv")
 PEAK_MEMORY = """
 import resource, subprocess, sys
 
-job = [sys.executable, "-m", "compass_core.study", "fits:fit_shard", "study", "0"]
+job = [sys.executable, "-m", "compass_core.study", "steps.fits:fit_shard", "study", "0"]
 subprocess.run(job, check=True)
 print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
 """

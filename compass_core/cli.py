@@ -1,11 +1,12 @@
 """The `compass` command. Each subcommand imports what it needs, so that all start quickly."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal, get_args, get_origin
 
 import click
 
 from .errors import CellError, CompassError, DataError, did_you_mean
+from .inference.options import FitOptions, Settings
 from .startup import quick_imports
 
 if TYPE_CHECKING:
@@ -38,6 +39,15 @@ def _pairs(context: click.Context, option: click.Parameter, given: tuple[str, ..
     return dict(pair.split("=", 1) for pair in given)
 
 
+def _fit_options(command: Any) -> Any:
+    for name, field in reversed((Settings.model_fields | FitOptions.model_fields).items()):
+        kinds = (field.annotation, *get_args(field.annotation))
+        words = next((get_args(kind) for kind in kinds if get_origin(kind) is Literal), None)
+        kind = click.Choice(words) if words else int
+        command = click.option(f"--{name}", type=kind, help=field.description)(command)
+    return command
+
+
 @main.command()
 @click.argument("model")
 @click.argument("data")
@@ -60,13 +70,7 @@ def _pairs(context: click.Context, option: click.Parameter, given: tuple[str, ..
     callback=_pairs,
     help="Your name for one of the model's columns.",
 )
-@click.option("--method", type=click.Choice(["accelerated", "em"]))
-@click.option("--update", type=click.Choice(["ep", "one_step", "mode"]))
-@click.option("--censoring", type=click.Choice(["likelihood", "impute", "missing"]))
-@click.option("--iterations", type=int, help="The most iterations to run.")
-@click.option("--starts", type=int, help="How many starting points to try.")
-@click.option("--seed", type=int, help="For random starts and imputation.")
-@click.option("--gap", type=int, help="Join subjects by this many missing trials.")
+@_fit_options
 def fit(
     model: str,
     data: str,
@@ -82,10 +86,9 @@ def fit(
     Several subjects are fitted as one group. For a fit of each, make a study with `compass init`.
     """
     with quick_imports():
-        from .fitting.fit import fit as fit_model
+        from .api import fit as fit_model
         from .io.files import atomic_path
-        from .io.netcdf import write_dataset
-        from .io.trials import locate
+        from .io.origins import locate
         from .model.model import load_model
 
     if plot and plot.suffix.lower() not in (".png", ".pdf", ".svg"):
@@ -98,11 +101,11 @@ def fit(
         ):
             raise CompassError(f"{path} is an input, and would be overwritten.")
     try:
-        result = fit_model(loaded, table, **{k: v for k, v in options.items() if v is not None})
+        result = fit_model(loaded, table, **options)
     except CellError as fault:
         raise DataError(locate(fault, table)) from None
     if output:
-        write_dataset(result.to_xarray(), output)
+        result.save(output)
     if plot:
         with atomic_path(plot) as temporary:
             result.plot().savefig(temporary, format=plot.suffix[1:].lower())
@@ -114,8 +117,9 @@ def _read(
 ) -> tuple["pd.DataFrame", list[Path]]:
     """The trials to fit, and the files that they came from."""
     from .documents import parse_yaml
+    from .io.options import TableOptions
     from .io.patterns import find_files
-    from .io.trials import TableOptions, read_subjects, split_subjects
+    from .io.trials import read_subjects, split_subjects
 
     # A lone punctuation mark, as in decimal=, is not YAML.
     lines = (f"{key}: {repr(text) if text in ',;|-' else text}" for key, text in settings.items())
@@ -152,8 +156,8 @@ def check(studies: tuple[str, ...], path: Path) -> None:
 
     Studies of published data are checked only if named. The exit status is 1 if there is a problem.
     """
-    from .study.checking import check_study, describe
-    from .study.config import read_config
+    from .study.config.files import read_config
+    from .study.steps.checking import check_study, describe
 
     config, problems = read_config([path]), 0
     for name in studies:

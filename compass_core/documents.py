@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from .errors import CompassError, did_you_mean
 
+_WORD = r"'(\w+)'"
 _QUOTE = " Inside {...}, quote an expression that holds a comma."
 
 
@@ -97,4 +98,21 @@ def validate(schema: type[Section], data: Any, error: type[CompassError] = Compa
         fault = max(faults.errors(), key=lambda fault: len(fault["loc"]))
         place = ".".join(_keys(data, fault["loc"], fault["type"] == "missing"))
         message = fault["msg"].removeprefix("Value error, ")
+        if fault["type"] == "literal_error":
+            message += f".{did_you_mean(str(fault['input']), re.findall(_WORD, message))}"
         raise error(f"{place}: {message}" if place else message) from None
+
+
+def merge(
+    base: Mapping[str, Any], changes: Mapping[str, Any], removing: bool = True
+) -> dict[str, Any]:
+    """`changes` laid over `base`, key by key. With `removing`, None removes a key."""
+    merged = dict(base)
+    for key, change in changes.items():
+        if removing and change is None and key in merged:
+            del merged[key]
+        elif isinstance(change, Mapping) and isinstance(merged.get(key), Mapping):
+            merged[key] = merge(merged[key], change, removing)
+        else:
+            merged[key] = change
+    return merged

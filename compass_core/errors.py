@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from numbers import Integral
 
 
 class CompassError(ValueError):
@@ -14,6 +15,10 @@ class ModelError(CompassError):
 
 class DataError(CompassError):
     """A table that cannot be read, or that does not suit the model."""
+
+
+class UnreadableError(DataError, OSError):
+    """A stored file that cannot be opened now. That may pass, so it is never kept as a result."""
 
 
 class CellError(DataError):
@@ -33,3 +38,22 @@ def did_you_mean(name: str, valid: Iterable[object], likeness: float = 0.5) -> s
     by_folded = {str(candidate).casefold(): candidate for candidate in valid}
     nearest = get_close_matches(name.casefold(), by_folded, n=1, cutoff=likeness)
     return f" Did you mean {by_folded[nearest[0]]!r}?" if nearest else ""
+
+
+def listed(names: Iterable[str], most: int = 12, more: str = " and {} more") -> str:
+    names = list(names)
+    return ", ".join(names[:most]) + more.format(len(names) - most) * (len(names) > most)
+
+
+def check_count(name: str, count: int) -> None:
+    if not isinstance(count, Integral) or count < 1:
+        raise CompassError(f"{name} must be a whole number, 1 or more.")
+
+
+def check_probability(name: str, value: float) -> None:
+    if not 0 < value < 1:
+        raise CompassError(f"{name} must lie between 0 and 1.")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -91,6 +91,6 @@ def test_models_are_listed_and_printed(tmp_path):
 
 
 def test_starting_up_imports_no_heavy_library():
-    code = "import sys, compass_core.cli, compass_core.study.wiring; print(*sys.modules)"
+    code = "import sys, compass_core.cli, compass_core.study.project; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"numba", "pandas", "matplotlib", "xarray", "scipy"} & set(loaded)

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 from compass_core.documents import parse_yaml, validate
-from compass_core.study.config import Config, ModelEntry, Simulation, StudyConfig
+from compass_core.study.config.schema import Config, ModelEntry, Simulation, StudyConfig
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]

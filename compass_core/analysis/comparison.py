@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..errors import CompassError, did_you_mean
-from ..fitting.result import Fit
+from ..errors import CompassError, did_you_mean, listed
+from ..results.fit import Fit
 from .scores import Evidence, Scores, SubjectScores, scores
 
 # One fit (of a subject or a group), or a fit per subject. Text says why a subject has no fit.
@@ -45,7 +45,7 @@ def difference_in(first: Evidence, second: Evidence) -> str:
             f"they explain different columns ({', '.join(first.columns)} against "
             f"{', '.join(second.columns)}). Give both models the same observations"
         )
-    if first.binary != second.binary:
+    if first.discrete != second.discrete:
         return "one gives a column a probability, and the other a density"
     if first.trials != second.trials:
         return "they were fitted to different trials. Look at filters, `when` and `censoring`"
@@ -119,10 +119,6 @@ class _Part:
         return row
 
 
-def _listed(subjects: Sequence[str]) -> str:
-    return ", ".join(subjects[:10]) + (", ..." if len(subjects) > 10 else "")
-
-
 def _note(own: Scores | str | None) -> str:
     if isinstance(own, Scores):
         return "; ".join([*own.flags, *own.remarks])
@@ -134,7 +130,7 @@ def _total_note(summed: list[str], left_out: list[str], part: _Part) -> str:
     if left_out:
         notes.append(
             f"{len(left_out)} left out, for want of a converged fit of every model: "
-            + _listed(left_out)
+            + listed(left_out, 10, ", ...")
         )
     if not part.whole:
         notes.append("the group fit's likelihood includes subjects that are left out")
@@ -143,7 +139,7 @@ def _total_note(summed: list[str], left_out: list[str], part: _Part) -> str:
     elif flagged := [
         subject for subject, fit in zip(summed, part.by_subject, strict=True) if fit.flags
     ]:
-        notes.append(f"{len(flagged)} flagged but summed: {_listed(flagged)}")
+        notes.append(f"{len(flagged)} flagged but summed: {listed(flagged, 10, ', ...')}")
     notes += dict.fromkeys(remark for fit in part.fits for remark in fit.remarks)
     return "; ".join(notes)
 
@@ -155,9 +151,11 @@ def _rows(models: dict[str, BySubject], reference: str | None) -> list[dict[str,
     complete = {s: all(_usable(model.get(s)) for model in alive.values()) for s in subjects}
     summed, left_out = ([s for s in subjects if complete[s] == kept] for kept in (True, False))
     totals = {name: _Part(model, summed) for name, model in alive.items() if summed}
-    if reference is None:
-        aic = {name: np.nan_to_num(part.values["aic"], nan=np.inf) for name, part in totals.items()}
-        reference = min(models, key=lambda name: aic.get(name, np.inf))
+    # A group fit has no AIC by subject, so subjects' rows take the best of the separate fits.
+    aic = {name: np.nan_to_num(part.values["aic"], nan=np.inf) for name, part in totals.items()}
+    separate = [name for name, part in totals.items() if len(part.fits) == len(summed)]
+    by_subject = reference or min(separate or models, key=lambda name: aic.get(name, np.inf))
+    reference = reference or min(models, key=lambda name: aic.get(name, np.inf))
     rows: list[dict[str, Any]] = []
     for name in models:
         row: dict[str, Any] = {
@@ -177,9 +175,11 @@ def _rows(models: dict[str, BySubject], reference: str | None) -> list[dict[str,
     for subject in subjects:
         parts = {n: _Part(m, [subject]) for n, m in models.items() if _usable(m.get(subject))}
         for name, model in models.items():
-            row = {"level": "subject", "subject": subject, "model": name, "reference": reference}
+            row = {"level": "subject", "subject": subject, "model": name, "reference": by_subject}
             if part := parts.get(name):
-                row |= part.values | (part.against(parts[reference]) if reference in parts else {})
+                row |= part.values | (
+                    part.against(parts[by_subject]) if by_subject in parts else {}
+                )
             counted = complete[subject] and name in totals
             rows.append(row | {"in_total": counted, "note": _note(model.get(subject))})
     return rows
@@ -200,9 +200,9 @@ def compare(
     whom every model converged; `in_total` and `note` tell of the rest.
     """
     if not isinstance(fits, Mapping):
-        listed = list(fits)
-        fits = {fit.model.name: fit for fit in listed}
-        if len(fits) < len(listed):
+        given = list(fits)
+        fits = {fit.model.name: fit for fit in given}
+        if len(fits) < len(given):
             raise CompassError("two models have one name. Pass a mapping: {name: fit, ...}.")
     models = {name: _by_subject(entry) for name, entry in fits.items()}
     if not models:
@@ -222,7 +222,7 @@ def compare(
 def compare_where_possible(fits: Mapping[str, Entry]) -> pd.DataFrame:
     """As `compare`, within each set of comparable models. Refusals are rows of level "refused".
 
-    The models of a set share a `reference`.
+    The totals of a set share a `reference`.
     """
     sets: list[dict[str, BySubject]] = []
     refusals = []
@@ -242,4 +242,5 @@ def compare_where_possible(fits: Mapping[str, Entry]) -> pd.DataFrame:
         refusals += [(name, f"not compared with {n}: {why}") for n, why in filter(None, clashes)]
     rows = [row for own in sets for row in _rows(own, None)]
     refused = {"level": "refused", "subject": "", "reference": "", "in_total": False}
-    return _table([refused | {"model": name, "note": note} for name, note in refusals] + rows)
+    rows.sort(key=lambda row: row["level"] != "total")
+    return _table(rows + [refused | {"model": name, "note": note} for name, note in refusals])

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from ..fitting.result import Fit
+from ..results.fit import Fit
 
 
 def deviance(fit: Fit) -> pd.Series:
@@ -13,7 +13,9 @@ def deviance(fit: Fit) -> pd.Series:
     state noise grows, so choose between models with `compare`.
     """
     design = fit.design
-    terms = design.engine.log_densities(fit.theta, design.by_step(fit.predictors()), expected=True)
+    terms = design.engine.log_densities(
+        fit.theta, design.by_step(fit.data.predictors()), expected=True
+    )
     totals = np.where(np.isnan(fit.observed), 0, design.by_row(terms)).sum(axis=0)
     names = pd.Index(fit.model.observations, name="observation")
     return pd.Series(-2 * totals, names, name="deviance")

@@ -2,7 +2,7 @@
 
 A quantile residual is Φ⁻¹(F(y)), with F the distribution predicted from earlier trials and this
 trial's earlier observations. If the model is right they are independent and standard normal,
-whatever the family. A choice or a censored value fixes only a range of F, and takes a seeded
+whatever the family. A discrete or censored value fixes only a range of F, and takes a seeded
 uniform draw from it.
 """
 
@@ -14,31 +14,26 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from ..fitting.expected import log_probability
-from ..fitting.intervals import critical_value
-from ..fitting.result import Fit
-from ..model.design import Design
-from .replicas import check_count, generator, open_loop_note, replicate
+from ..errors import check_count
+from ..families.special import critical_value
+from ..model.design import Design, build_design
+from ..results.fit import Fit
+from .replication import generator, open_loop_note, replicate
 
 
 def residuals(fit: Fit, seed: int = 0) -> pd.DataFrame:
     """One-step-ahead quantile residuals: a column per observation, on the table's index."""
-    values, dispersions = fit.observation_nodes("value"), fit.observation_nodes("dispersion")
-    log_uniform = np.log1p(-generator(seed, *fit.design.subjects).random(values.shape))
+    values = fit.data.observation_nodes("value")
+    log_uniform = np.log1p(-generator(seed, *fit.subjects).random(values.shape))
     out = np.full(values.shape, np.nan)
-    for j, name in enumerate(fit.model.observations):
-        family, seen = fit.model.spec.observations[name].family, ~np.isnan(values[:, j])
-        y, law = values[seen, j], (dispersions[seen, j], *fit.posterior.one_ahead[seen, j].T)
-        if family == "bernoulli":
-            side, log_tail = 2 * y - 1, log_probability(family, 0, y, *law)
-            ranged = np.ones(len(y), bool)
-        else:
-            above, below = (log_probability(family, tail, y, *law) for tail in (1, -1))
-            ranged = fit.censored[seen, j] != 0
-            # The smaller tail keeps its digits.
-            side = np.where(ranged, fit.censored[seen, j], np.where(above < below, 1, -1))
-            log_tail = np.where(side > 0, above, below)
-        out[seen, j] = -side * special.ndtri_exp(log_tail + ranged * log_uniform[seen, j])
+    for j, law in enumerate(fit.data.laws(fit.data["predictor_one_ahead"])):
+        below, at, above = law.log_tails(values[:, j])
+        censored = fit.censored[:, j]
+        side = np.where(censored, censored, np.where(above < below, 1, -1))
+        tail = np.where(side > 0, above, below)  # the smaller tail keeps its digits
+        with np.errstate(invalid="ignore"):
+            tail = np.logaddexp(tail + (censored != 0) * log_uniform[:, j], at + log_uniform[:, j])
+        out[:, j] = np.where(np.isnan(values[:, j]), np.nan, -side * special.ndtri_exp(tail))
     return pd.DataFrame(out, fit.table.index, fit.model.observations)
 
 
@@ -60,7 +55,7 @@ def _lagged_correlation(design: Design, values: np.ndarray, lag: int) -> tuple[f
     by_step, seen = design.by_step(values), values[~np.isnan(values)]
     if len(seen) < 3 or np.ptp(seen) == 0:
         return math.nan, 0
-    series = np.searchsorted(design.timeline.firsts, np.arange(len(by_step)), side="right")
+    series = design.timeline.series()
     z = by_step / np.sqrt(np.mean(seen**2))
     products = (z[lag:] * z[:-lag])[series[lag:] == series[:-lag]]
     products = products[~np.isnan(products)]
@@ -120,18 +115,21 @@ def residual_summary(fit: Fit, lags: int = 10, seed: int = 0) -> pd.DataFrame:
 
 def pool_calibration(table: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
     """Merge the rows that share `keys`, and give each rate Wilson's 95% interval."""
+    from statsmodels.stats.proportion import proportion_confint
+
     pooled = _pooled(table, keys, "n", "predicted", "observed")
-    n, rate, z = pooled["n"], pooled["observed"], critical_value(0.95)
-    centre, reach = n * rate + z * z / 2, z * np.sqrt(n * rate * (1 - rate) + z * z / 4)
-    return pooled.assign(lower=(centre - reach) / (n + z * z), upper=(centre + reach) / (n + z * z))
+    lower, upper = proportion_confint(
+        pooled["observed"] * pooled["n"], pooled["n"], method="wilson"
+    )
+    return pooled.assign(lower=lower, upper=upper)
 
 
 def choice_calibration(fit: Fit, bins: int = 10) -> pd.DataFrame:
     """How often each choice was 1, in equal bins of its one-step-ahead probability."""
     check_count("bins", bins)
-    binary = [fit.model.spec.observations[n].family == "bernoulli" for n in fit.model.observations]
+    binary = [family.binary for family in fit.model.families]
     rows, j = np.nonzero(~np.isnan(fit.observed) & binary)
-    predicted = np.exp(log_probability("bernoulli", 0, 1, 0, *fit.posterior.one_ahead[rows, j].T))
+    predicted = fit.data.expected(fit.data["predictor_one_ahead"])[rows, j]
     trials = pd.DataFrame(
         {
             "observation": np.array(fit.model.observations)[j],
@@ -153,7 +151,7 @@ def _statistics(design: Design) -> Iterator[tuple[str, str, float]]:
         if len(seen) < 4:
             continue
         yield name, "mean", seen.mean()
-        if section.family != "bernoulli":
+        if not design.model.spec.family(name).binary:
             yield name, "sd", seen.std(ddof=1)
             for share, value in zip((10, 50, 90), np.percentile(seen, (10, 50, 90)), strict=True):
                 yield name, f"percentile {share}", value
@@ -174,11 +172,11 @@ def predictive_checks(fit: Fit, draws: int = 200, seed: int = 0) -> pd.DataFrame
     The p-value is two-sided. The states are drawn afresh, so the dynamics are tested too.
     """
     check_count("draws", draws)
-    rng = generator(seed, *fit.design.subjects)
+    rng = generator(seed, *fit.subjects)
     observed = {(name, what): value for name, what, value in _statistics(fit.design)}
     simulated: dict[tuple[str, str], list[float]] = {key: [] for key in observed}
     for _ in range(draws):
-        design = Design(fit.model, replicate(fit, rng), gap=fit.settings.gap)
+        design = build_design(fit.model, replicate(fit, rng), gap=fit.settings.gap)
         for name, what, value in _statistics(design):
             if (name, what) in simulated and not math.isnan(value):
                 simulated[name, what].append(value)

@@ -17,8 +17,8 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import ArrayLike
 
+from ..api import fit
 from ..errors import CellError, CompassError, DataError, did_you_mean
-from ..fitting.fit import fit
 from ..model.model import Model
 
 # What each learner needs besides `drift` and `reward_variance`.
@@ -66,7 +66,11 @@ def kalman_learner(
         source = sources[int(fault.column.removeprefix("reward"))]
         raise CellError(fault.problem, fault.row, source) from None
 
-    before, after, reward = result.posterior.predicted, result.posterior.filtered, result.observed
+    before, after, reward = (
+        result.data.moments("predicted"),
+        result.data.moments("filtered"),
+        result.observed,
+    )
     value, expected = after.mean[:, :n], before.mean[:, :n]
     previous = np.vstack([np.full(n, first_value), value[:-1]])
     gain = after.cov[:, :, :n] / reward_variance * ~np.isnan(reward)[:, None, :]

@@ -2,22 +2,20 @@
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit, logit
+from scipy.special import logit
 
-from ..engine.inference import Posterior
-from ..errors import CompassError
-from ..fitting.expected import log_probability
-from ..fitting.intervals import critical_value
-from ..fitting.result import Fit
+from ..engine.engine import States
+from ..errors import CompassError, check_probability
+from ..families.predictive import Predictive
 from ..model.model import Model
-from .posterior import estimation_variance, probability_above, trial_keys
-from .replicas import check_probability
+from ..results.fit import Fit
+from .uncertainty import estimation_variance, probability_above, trial_keys
 
 MEASURES = ["observed", "probability", "lower", "upper", "certainty"]
 
 
 def choice_columns(model: Model) -> list[str]:
-    return [n for n in model.observations if model.spec.observations[n].family == "bernoulli"]
+    return [n for n in model.observations if model.spec.family(n).binary]
 
 
 def learning_curve(
@@ -36,20 +34,22 @@ def learning_curve(
     check_probability("level", level)
     choices = choice_columns(fit.model)
     if not choices:
-        raise CompassError("a learning curve needs a bernoulli observation.")
+        raise CompassError("a learning curve needs a binary observation.")
     if column is None and len(choices) == 1:
         column = choices[0]
     if column not in choices:
         raise CompassError(f"column must be one of the model's choices: {', '.join(choices)}.")
     j, design = fit.model.observations.index(column), fit.design
 
-    def predictor(theta: np.ndarray, posterior: Posterior) -> np.ndarray:
+    def predictor(theta: np.ndarray, posterior: States) -> np.ndarray:
         return design.by_row(design.engine.predictors(theta, posterior.smoothed))[:, j, 0]
 
-    mean, variance = fit.predictors()[:, j].T
+    mean, variance = fit.data.predictors()[:, j].T
     if not hold_parameters:
         variance = variance + estimation_variance(fit, predictor)
     sd = np.sqrt(variance)
+    law = Predictive(fit.model.families[j], mean, variance)
+    probability, lower, upper = law.band(level)
     curve = trial_keys(fit)
     for state in fit.model.spec.states.values():  # each level has a curve of its own
         for name in filter(None, (state.restart, state.by)):
@@ -57,9 +57,9 @@ def learning_curve(
                 curve.insert(curve.shape[1] - 1, name, fit.table[name].array)
     return curve.assign(
         observed=fit.observed[:, j],
-        probability=np.exp(log_probability("bernoulli", 0, 1, 0, mean, variance)),
-        lower=expit(mean - critical_value(level) * sd),
-        upper=expit(mean + critical_value(level) * sd),
+        probability=probability,
+        lower=lower,
+        upper=upper,
         certainty=np.where(np.isnan(mean), np.nan, probability_above(mean - logit(chance), sd)),
     )
 

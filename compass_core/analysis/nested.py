@@ -10,12 +10,12 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from ..errors import CompassError, did_you_mean
-from ..fitting.objective import priors_of
-from ..fitting.result import Fit
-from ..fitting.uncertainty import FIXED, OK
+from ..errors import CompassError, check_count, did_you_mean
+from ..inference.objective import priors_of
+from ..inference.uncertainty import FIXED, OK
+from ..results.fit import Fit
 from .comparison import difference_in
-from .replicas import check_count, generator, open_loop_note, refit, replicate, task_of, with_task
+from .replication import generator, open_loop_note, refit, replicate, task_of, with_task
 from .scores import refusal_of, scores
 
 _ENOUGH = 10
@@ -48,7 +48,7 @@ def _is_regular(full: Fit, null: Fit, values: Mapping[str, float]) -> bool:
 
 
 def _bootstrap(full: Fit, null: Fit, draws: int, seed: int) -> tuple[float, int, list[str]]:
-    observed, rng = _statistic(full, null), generator(seed, *full.design.subjects)
+    observed, rng = _statistic(full, null), generator(seed, *full.subjects)
     if observed == 0:
         return 1.0, 0, []
     # The null may ignore a reward that the full model needs to follow the simulated choices.

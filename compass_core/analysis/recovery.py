@@ -6,13 +6,13 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 import pandas as pd
 
-from ..errors import CompassError, did_you_mean
-from ..fitting.fit import fit as fit_model
-from ..fitting.fit import rows_by_subject
-from ..fitting.result import Fit
-from ..fitting.simulate import simulate
+from ..api import fit as fit_model
+from ..api import simulate
+from ..errors import CompassError, check_count, did_you_mean
+from ..io.columns import rows_by_subject
 from ..model.model import Model, ModelLike, load_model
-from .replicas import check_count, generator, open_loop_note, task_of, with_task
+from ..results.fit import Fit
+from .replication import generator, open_loop_note, task_of, with_task
 from .scores import Scores, scores
 
 Truth: TypeAlias = Mapping[str, float] | pd.Series

@@ -5,26 +5,25 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from ..engine.inference import Moments
+from ..engine.engine import Moments
 from ..errors import CompassError
-from ..fitting.result import Fit
-from ..model.design import Design
+from ..model.design import build_design
+from ..results.fit import Fit
+from ..results.variables import KINDS
 from .scores import one_ahead_scores
 
 _PROBE = "the signal to read"
 
 
 def _state_columns(fit: Fit) -> dict[str, np.ndarray]:
-    design, posterior = fit.design, fit.posterior
+    design = fit.design
     rows, slots = np.arange(len(fit.table)), design.by_row(design.engine.system.slots)
     elements: dict[str, np.ndarray | int] = {}
     for i, (name, state) in enumerate(fit.model.spec.states.items()):
         if state.by:  # as in the equations, the bare name is this trial's copy
-            elements[name] = np.where(
-                design.by_row(design.level_codes[state.by]) < 0, -1, slots[:, i]
-            )
+            elements[name] = np.where(design.table.codes[state.by] < 0, -1, slots[:, i])
         elements |= {design.state_labels[e]: e for e in design.state_spans[i]}
-    moments = {kind: getattr(posterior, kind) for kind in ("predicted", "filtered", "smoothed")}
+    moments = {kind: fit.data.moments(kind) for kind in KINDS}
     arrays: dict[str, np.ndarray] = {}
     for kind, own in moments.items():
         arrays |= {kind: own.mean, f"{kind}_sd": own.sd}
@@ -40,15 +39,15 @@ def _signal(fit: Fit, expression: str) -> np.ndarray:
     """An expression at the predicted states: the predictor of an observation that is never seen."""
     probe = {"family": "normal", "predictor": expression, "variance": 1}
     model = fit.model.update({"observations": {_PROBE: probe}})
-    design = Design(model, fit.table.assign(**{_PROBE: np.nan}), gap=fit.settings.gap)
-    predicted = Moments(design.by_step(fit.posterior.predicted.packed))
+    design = build_design(model, fit.table.assign(**{_PROBE: np.nan}), gap=fit.settings.gap)
+    predicted = Moments(design.by_step(fit.data.moments("predicted").packed))
     eta = design.by_row(design.engine.predictors(fit.theta, predicted))
     return eta[:, model.observations.index(_PROBE), 0]
 
 
 def model_regressors(fit: Fit, signals: Mapping[str, str] | None = None) -> pd.DataFrame:
     """`regressors` without the table's own columns."""
-    columns, expected = _state_columns(fit), fit.expected("predicted")[0]
+    columns, expected = _state_columns(fit), fit.data.expected(fit.data.predictors("predicted"))
     errors = np.where(fit.censored == 0, fit.observed - expected, np.nan)
     for j, name in enumerate(fit.model.observations):
         columns |= {f"{name}_expected": expected[:, j], f"{name}_prediction_error": errors[:, j]}

@@ -12,15 +12,13 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..engine.system import END_LOADING, FIRST_LOADING
-from ..fitting.fit import rows_by_subject
-from ..fitting.objective import priors_of
-from ..fitting.result import Fit
-from ..model.columns import label_codes
-from ..model.design import Design
+from ..inference.objective import priors_of
+from ..io.columns import rows_by_subject
+from ..model.design import Design, build_design
 from ..model.expressions import Tree, parse
 from ..model.leaks import closed_loop
 from ..model.model import Model
+from ..results.fit import Fit
 
 _LEAST_NOISE = 1e-5  # of η's variance: an exact observation cannot be divided out
 
@@ -29,7 +27,7 @@ class Evidence(NamedTuple):
     """What a likelihood is a likelihood of. Fits can be compared only if theirs are equal."""
 
     columns: list[str]
-    binary: list[str]
+    discrete: list[str]
     trials: str  # this and the next two are digests
     censoring: str
     values: str
@@ -104,17 +102,20 @@ def fed_back(model: Model) -> list[str]:
 def _with_some_noise(fit: Fit) -> Design:
     """The fit's design, with any observation variance that is all but zero raised a little."""
     design, changes = fit.design, {}
-    dispersion, spread = fit.observation_nodes("dispersion"), fit.posterior.left_out[:, :, 1]
+    dispersion, spread = (
+        fit.data.observation_nodes("dispersion"),
+        fit.data["predictor_left_out"][:, :, 1],
+    )
     for j, name in enumerate(fit.model.observations):
-        variance = fit.model.spec.observations[name].variance
+        variance, family = fit.model.spec.observations[name].dispersion, fit.model.families[j]
         exact = dispersion[:, j] < _LEAST_NOISE * spread[:, j]
-        if variance is not None and exact.any():
+        if family.gaussian and exact.any():
             least = _LEAST_NOISE * np.median(spread[exact, j])
-            changes[name] = {"variance": f"({variance}) + {least:.6e}"}
+            changes[name] = {family.dispersion: f"({variance}) + {least:.6e}"}
     if not changes:
         return design
     model = fit.model.update({"observations": changes})
-    return Design(model, fit.table, gap=design.gap, drop_censored=design.drop_censored)
+    return build_design(model, fit.table, gap=design.gap, drop_censored=design.drop_censored)
 
 
 def _predictor_covariance(design: Design, state_cov: np.ndarray) -> np.ndarray:
@@ -122,8 +123,8 @@ def _predictor_covariance(design: Design, state_cov: np.ndarray) -> np.ndarray:
     engine, program = design.engine, design.program
     loadings = np.zeros((engine.n_trials, len(program.observations), engine.n_states))
     steps = np.arange(engine.n_trials)
-    for j, row in enumerate(program.observations):
-        for state, node in program.loadings[row[FIRST_LOADING] : row[END_LOADING]]:
+    for j in range(len(program.observations)):
+        for state, node in program.loadings_of(j):
             loadings[steps, j, engine.system.slots[:, state]] += np.nan_to_num(engine.node(node))
     return loadings @ state_cov @ loadings.transpose(0, 2, 1)
 
@@ -131,7 +132,7 @@ def _predictor_covariance(design: Design, state_cov: np.ndarray) -> np.ndarray:
 def _trial_cavities(fit: Fit) -> np.ndarray:
     """By row: η's moments given all other trials, and this trial's earlier observations."""
     if len(fit.model.observations) == 1:
-        return fit.posterior.left_out
+        return fit.data["predictor_left_out"]
     design = _with_some_noise(fit)
     engine = design.engine
     posterior = engine.posterior(fit.theta)
@@ -140,7 +141,7 @@ def _trial_cavities(fit: Fit) -> np.ndarray:
     cavities = np.empty_like(posterior.left_out)
     for j, (name, nodes) in reversed(list(enumerate(design.program.nodes.items()))):
         y, (tau, nu) = engine.node(nodes.value), engine.work.sites[:, j].T
-        if fit.model.spec.observations[name].variance is not None:
+        if fit.model.spec.family(name).gaussian:
             exact = (engine.node(nodes.side) == 0) & ~np.isnan(y)
             tau = np.divide(1, engine.node(nodes.dispersion), out=tau.copy(), where=exact)
             nu = np.where(exact, tau * y, nu)
@@ -155,20 +156,20 @@ def _trial_cavities(fit: Fit) -> np.ndarray:
 
 def _log_probabilities(fit: Fit, eta: np.ndarray) -> np.ndarray:
     design, missing = fit.design, np.isnan(fit.observed)
-    terms = design.by_row(design.engine.log_densities(fit.theta, design.by_step(eta)))
-    for j, name in enumerate(fit.model.observations):
-        if fit.model.spec.observations[name].family == "lognormal":
+    terms = design.by_row(design.engine.log_densities(fit.theta, design.by_step(eta).copy()))
+    for j, family in enumerate(fit.model.families):
+        if family.logged:
             terms[:, j] -= np.where(fit.censored[:, j] == 0, np.log(fit.observed[:, j]), 0)
     return np.where(missing.all(axis=1), np.nan, np.where(missing, 0, terms).sum(axis=1))
 
 
 def _outcome_reaches_own_score(fit: Fit) -> list[str]:
     """Later trials can inform a trial's state only if that is uncertain."""
-    return fed_back(fit.model) if (fit.posterior.one_ahead[:, :, 1] > 0).any() else []
+    return fed_back(fit.model) if (fit.data["predictor_one_ahead"][:, :, 1] > 0).any() else []
 
 
 def one_ahead_scores(fit: Fit) -> np.ndarray:
-    return _log_probabilities(fit, fit.posterior.one_ahead)
+    return _log_probabilities(fit, fit.data["predictor_one_ahead"])
 
 
 def trial_scores(fit: Fit) -> pd.DataFrame:
@@ -189,12 +190,12 @@ def _digest(*arrays: np.ndarray) -> str:
 
 
 def _evidence(fit: Fit, rows: np.ndarray, places: np.ndarray) -> Evidence:
-    names, sections = fit.model.observations, fit.model.spec.observations
+    names = fit.model.observations
     order = np.argsort(names)
     values, censored = fit.observed[rows][:, order], fit.censored[rows][:, order]
     return Evidence(
         sorted(names),
-        sorted(name for name in names if sections[name].family == "bernoulli"),
+        sorted(name for name in names if fit.model.spec.family(name).discrete),
         _digest(places, np.isnan(values)),
         _digest(censored, values[censored != 0]),
         _digest(values),
@@ -217,7 +218,7 @@ def scores(fit: Fit) -> Scores:
     table, remarks = fit.table, []
     by_trial = trial_scores(fit).to_numpy()
     seen = ~np.isnan(fit.observed).all(axis=1)
-    numbers = label_codes(table, "trial") if "trial" in table else None
+    numbers = fit.design.table.trials
     subjects = {}
     for subject, rows in (
         rows_by_subject(table) if "subject" in table else [("", np.arange(len(table)))]
@@ -229,6 +230,7 @@ def scores(fit: Fit) -> Scores:
         remarks.append("scored at the posterior mode, not the maximum of the likelihood")
     if outcomes := _outcome_reaches_own_score(fit):
         remarks.append(f"no leave-one-out score: later trials take {', '.join(outcomes)} as input")
+    n_own = fit.n_free_by_subject
     return Scores(
         fit.log_likelihood,
         fit.n_free,
@@ -237,5 +239,5 @@ def scores(fit: Fit) -> Scores:
         list(fit.flags),
         refusal_of(fit),
         remarks,
-        [fit.n_free_by_subject.get(subject, 0) for subject in subjects],
+        [n_own.get(subject, 0) for subject in subjects],
     )

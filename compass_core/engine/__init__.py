@@ -1,1 +1,1 @@
-"""The compiled filter, smoother and observation families: arrays in, arrays out."""
+"""The compiled recursion, filter and smoother: arrays in, arrays out."""

@@ -7,11 +7,11 @@ import math
 
 import numpy as np
 
-from .compiled import inlined, kernel, routine
-from .families import GAMMA, expected_log_density, shift_score
+from ..compiled import inlined, kernel, routine
+from ..families.dispatch import expected_log_density, value_score
+from ..families.special import LOG_TWO_PI
 from .filtering import observed
 from .smoothing import Smoothed
-from .special import LOG_TWO_PI
 from .system import (
     DISPERSION,
     END_LOADING,
@@ -150,8 +150,7 @@ def _observation_term(
     )
     add_score(system, system.observations[j, OFFSET], trial, slope)
     add_score(system, system.observations[j, DISPERSION], trial, by_dispersion)
-    if family == GAMMA:
-        add_score(system, system.observations[j, VALUE], trial, shift_score(side, y, slope))
+    add_score(system, system.observations[j, VALUE], trial, value_score(family, side, y, slope))
     for entry in range(system.observations[j, FIRST_LOADING], system.observations[j, END_LOADING]):
         i = system.slots[trial, system.loadings[entry, 0]]
         amount = slope * smoothed[n, i] + curvature * cross[i]

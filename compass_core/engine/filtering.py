@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .compiled import direct, inlined, kernel
-from .families import is_gaussian, tilted
-from .special import LOG_TWO_PI
+from ..compiled import direct, inlined, kernel
+from ..families.dispatch import is_gaussian, tilted
+from ..families.special import LOG_TWO_PI
 from .system import (
     DISPERSION,
     FAMILY,

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from .compiled import kernel
-from .families import expected_log_density, tilted
+from ..compiled import kernel
+from ..families.dispatch import expected_log_density, tilted
 from .filtering import observed
 from .system import System, project
 
@@ -34,11 +34,3 @@ def log_densities(system: System, predictors: np.ndarray, expected: bool, out: n
                 out[trial, j] = expected_log_density(family, side, y, dispersion, mean, variance)[0]
             else:
                 out[trial, j] = tilted(family, side, y, dispersion, mean, variance)[0]
-
-
-@kernel
-def log_masses(family: int, arguments: np.ndarray, out: np.ndarray) -> None:
-    """log E p(y | η) for rows of (side, y, dispersion, mean, variance)."""
-    for row in range(len(out)):
-        side, y, dispersion = arguments[row, 0], arguments[row, 1], arguments[row, 2]
-        out[row] = tilted(family, side, y, dispersion, arguments[row, 3], arguments[row, 4])[0]

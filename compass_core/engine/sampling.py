@@ -1,12 +1,13 @@
 """Draws from the system, a trial at a time, so that what is drawn can feed later trials."""
 
 import math
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from .compiled import inlined, kernel
-from .families import BERNOULLI, GAMMA, LOGNORMAL, NORMAL
+from ..compiled import inlined, kernel
+from ..families.dispatch import draw_value
 from .system import (
     DISPERSION,
     FAMILY,
@@ -23,6 +24,7 @@ from .tape import Tape, run
 # The columns of `draws`: the observation, the column's node, and the nodes of its shift and of
 # the value to record (censored, or blank) once the draw is in the column.
 OBSERVATION, COLUMN, SHIFT, RECORDED = range(4)
+CHANCE = -1  # in place of a family: a task's column that is 1 with the probability given
 
 
 class Plan(NamedTuple):
@@ -53,22 +55,16 @@ def _add_noise(
 
 
 @inlined
-def draw_value(family: int, eta: float, dispersion: float, rng: np.random.Generator) -> float:
-    """One observation in its column's units, before any shift."""
-    if math.isnan(eta + dispersion):
+def _draw(family: int, eta: float, dispersion: float, rng: np.random.Generator) -> float:
+    if family != CHANCE:
+        return draw_value(family, eta, dispersion, rng)
+    if not -1e-9 < eta < 1 + 1e-9:
         return math.nan
-    if family in (NORMAL, LOGNORMAL):
-        value = eta + math.sqrt(dispersion) * rng.standard_normal()
-        return math.exp(value) if family == LOGNORMAL else value
-    if family == GAMMA:
-        return rng.standard_gamma(dispersion) * math.exp(eta) / dispersion
-    probability = 1 / (1 + math.exp(-eta)) if family == BERNOULLI else eta
-    if not -1e-9 < probability < 1 + 1e-9:
-        return math.nan
-    return 1.0 if rng.random() < probability else 0.0
+    return 1.0 if rng.random() < eta else 0.0
 
 
-def _simulate(
+@partial(kernel, allocates=True)
+def simulate(
     system: System,
     tape: Tape,
     by_trial: np.ndarray,
@@ -113,7 +109,7 @@ def _simulate(
             j, column = draws[row, OBSERVATION], position(system, draws[row, COLUMN], trial)
             eta = project(system, n, trial, j, moments, scratch[0])[0]
             dispersion = read(system, system.observations[j, DISPERSION], trial)
-            value = draw_value(system.observations[j, FAMILY], eta, dispersion, rng)
+            value = _draw(system.observations[j, FAMILY], eta, dispersion, rng)
             system.values[column] = value + read(system, draws[row, SHIFT], trial)
             run(tape, by_trial, theta, trial, trial + 1)
             if draws[row, RECORDED] != draws[row, COLUMN]:
@@ -122,11 +118,3 @@ def _simulate(
             for follower in range(len(followers)):
                 level = int(read(system, followers[follower, 2], trial))
                 system.slots[trial, followers[follower, 0]] = followers[follower, 1] + level
-
-
-def _draw_one(family: int, eta: float, dispersion: float, rng: np.random.Generator) -> float:
-    return draw_value(family, eta, dispersion, rng)
-
-
-simulate = kernel(_simulate, allocates=True)
-draw_one = kernel(_draw_one, allocates=True)

@@ -17,8 +17,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .compiled import direct, inlined, kernel
-from .families import GAMMA, is_gaussian, shift_score, tilted
+from ..compiled import direct, inlined, kernel
+from ..families.dispatch import is_gaussian, tilted, value_score
 from .filtering import (
     GAIN,
     KEPT,
@@ -245,8 +245,8 @@ def _backward(system: System, work: Pass, n: int, damping: float) -> tuple[float
                 new_tau += damping * (tau - new_tau)
                 new_nu += damping * (nu - new_nu)
                 change = max(change, _replace_site(work, n, trial, j, undone, new_tau, new_nu))
-                if family == GAMMA:
-                    by_value = shift_score(side, y, slope)
+                if varies(system, system.observations[j, VALUE]):
+                    by_value = value_score(family, side, y, slope)
                     add_score(system, system.observations[j, VALUE], trial, by_value)
             add_score(system, system.observations[j, OFFSET], trial, slope)
             add_score(system, system.observations[j, DISPERSION], trial, by_dispersion)

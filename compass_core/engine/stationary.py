@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from .compiled import kernel, routine
+from ..compiled import kernel, routine
 
 
 @routine

@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .compiled import inlined
+from ..compiled import inlined
 
 # The columns of `System.observations`.
 FAMILY, VALUE, SIDE, OFFSET, DISPERSION, FIRST_LOADING, END_LOADING = range(7)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .compiled import inlined, kernel, routine
+from ..compiled import inlined, kernel, routine
 
 (
     ADD, SUBTRACT, MULTIPLY, DIVIDE, POWER, LOG, EXP, SELECT, NON_NEGATIVE,

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from .compiled import direct, kernel
+from ..compiled import direct, kernel
 from .tape import Tape, run
 
 NOW = 2  # the newest trial's row; the step to it reads the row before, whose lags read the first

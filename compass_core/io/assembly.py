@@ -13,16 +13,15 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from compass_core.errors import DataError
-from compass_core.io.cells import BLANKS, Column, anywhere_in_unit, doubtful_points
-from compass_core.io.formats import read_grid
-from compass_core.io.headers import RESERVED, name_columns, no_such_column, setting_column
-from compass_core.io.options import Range, TableOptions
-from compass_core.io.origins import place, record_origins
-from compass_core.io.patterns import find_files
-from compass_core.io.selection import other_screens, refuse_misspelling
-
-IDS = ("subject", "visit")
+from ..errors import DataError
+from .cells import BLANKS, Column, anywhere_in_unit, doubtful_points
+from .formats import read_grid
+from .headers import name_columns, no_such_column, setting_column
+from .options import Range, TableOptions
+from .origins import place, record_origins
+from .patterns import find_files
+from .reserved import RESERVED, SERIES
+from .selection import other_screens, refuse_misspelling
 
 
 class Assembly:
@@ -102,7 +101,7 @@ class Assembly:
         }
         self.overridden = {name: self.written.pop(name) for name in from_path & self.written.keys()}
         self.written = from_path | self.written
-        for name in self.written.keys() & IDS:
+        for name in self.written.keys() & SERIES:
             levels = self.written[name].dictionary_encode()
             self.written[name] = pc.utf8_normalize(levels.dictionary, "NFC").take(levels.indices)
 
@@ -115,10 +114,10 @@ class Assembly:
 
     def _interpret(self) -> None:
         options = self.options
-        as_text = {*IDS, *map(self._column, options.text)}
+        as_text = {*SERIES, *map(self._column, options.text)}
         self.text_columns = [name for name in self.written if name in as_text]
         self.columns = columns = {
-            name: Column.of_labels(text, [""] if name in IDS else BLANKS)
+            name: Column.of_labels(text, [""] if name in SERIES else BLANKS)
             if name in as_text
             else Column.of_values(text, self.units, options.decimal)
             for name, text in self.written.items()
@@ -187,16 +186,16 @@ class Assembly:
             totals = pc.match_substring_regex(self.subject_ids, "(?i)^(total|mean|average|sum):?$")
             problem = "this seems to be a summary, not a subject. Leave it out with `drop`."
             self._fail_rows(np.asarray(totals)[self.subjects], "subject", problem)
-        for name in self.columns.keys() & IDS:
+        for name in self.columns.keys() & SERIES:
             problem = f"the {name} is blank. Fill it in, or set `drop: {{{name}: null}}`."
             self._fail_rows(self.columns[name].blank, name, problem)
-        for name in self.overridden.keys() & IDS:
+        for name in self.overridden.keys() & SERIES:
             rows = self.kept & np.asarray(pc.not_equal(self.overridden[name], ""))
             values = self.overridden[name].dictionary_encode().indices.to_numpy()
             problem = f"the file holds more than one {name}. Use * for {{{name}}} in the pattern."
             self._fail_rows(_changes(values, self.files, rows), name, problem)
         if len(self.paths) > 1:
-            keys = sorted({*self.labels[self.paths[0]], *self.written.keys() & IDS})
+            keys = sorted({*self.labels[self.paths[0]], *self.written.keys() & SERIES})
             series = np.zeros(len(self.files), int)
             for name in keys:
                 codes = self.written[name].dictionary_encode().indices.to_numpy()

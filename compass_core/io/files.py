@@ -5,7 +5,8 @@ import os
 import re
 import unicodedata
 import uuid
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -13,8 +14,10 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     import pandas as pd
 
-_PLAIN = re.compile(r"[a-z0-9][a-z0-9_-]{0,63}")
-_WINDOWS_DEVICE = re.compile(r"con|prn|aux|nul|(com|lpt)\d")
+# Barred on some disk, hidden, a wildcard to Snakemake, a device on Windows, or like a hashed name.
+_UNFIT = re.compile(
+    r'(?i)[<>:"/\\|?*{}]|^[. ]|[. ]$|^(con|prn|aux|nul|com\d|lpt\d)(\.|$)|~[0-9a-f]{12}$'
+)
 _FORMULA = re.compile(r"[\t\r]|\s*[=+\-@]")
 _SIGNED_NUMBER = re.compile(r"[+-](\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 
@@ -38,13 +41,24 @@ def atomic_path(path: str | Path) -> Iterator[Path]:
         temporary.unlink(missing_ok=True)
 
 
-def file_stem(identifier: str) -> str:
-    """A file name for an ID, which no other ID shares even where the disk ignores case or accents.
+def file_stems(identifiers: Iterable[str]) -> dict[str, str]:
+    """A file name for each ID, which no other shares even where the disk ignores case or accents.
 
-    Lower-case ASCII IDs are kept. Any other gets a readable part, `~` and a hash of the whole ID.
+    An ID is its own name wherever it can be. Any other gets a readable part, `~` and a hash.
     """
-    if _PLAIN.fullmatch(identifier) and not _WINDOWS_DEVICE.fullmatch(identifier):
-        return identifier
+    folded = {own: unicodedata.normalize("NFC", own).casefold() for own in identifiers}
+    counts = Counter(folded.values())
+    return {
+        own: own if _can_be_name(own) and (counts[key] == 1 or own == key) else _hashed(own)
+        for own, key in folded.items()
+    }
+
+
+def _can_be_name(text: str) -> bool:
+    return text.isprintable() and 0 < len(text.encode()) <= 100 and not _UNFIT.search(text)
+
+
+def _hashed(identifier: str) -> str:
     unaccented = unicodedata.normalize("NFKD", identifier).encode("ascii", "ignore").decode()
     readable = re.sub(r"[^A-Za-z0-9_-]+", "_", unaccented).strip("_-")[:48] or "id"
     digest = hashlib.sha256(identifier.encode("utf-8", "surrogatepass")).hexdigest()

@@ -15,11 +15,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from compass_core.errors import DataError, did_you_mean
-from compass_core.io.matlab import read_vectors
-from compass_core.io.options import TableOptions
-from compass_core.io.origins import place
-from compass_core.model.reserved import RESERVED
+from ..errors import DataError, did_you_mean
+from .matlab import read_vectors
+from .options import TableOptions
+from .origins import place
+from .reserved import RESERVED
 
 _HEAD = 40  # the header is sought in this many lines
 _NUMERIC = re.compile(r"[+-]?[.,]?\d[\d.,]*([eE][+-]?\d+)?")

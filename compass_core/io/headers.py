@@ -4,9 +4,9 @@ import re
 import unicodedata
 from collections.abc import Collection, Iterable
 
-from compass_core.errors import DataError, did_you_mean
-from compass_core.io.options import TableOptions
-from compass_core.model.reserved import RESERVED
+from ..errors import DataError, did_you_mean
+from .options import TableOptions
+from .reserved import RESERVED
 
 _UNNAMED = re.compile(r"|Unnamed: \d+(\.\d+)?|__index_level_\d+__")
 

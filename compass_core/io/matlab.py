@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from compass_core.errors import DataError
+from ..errors import DataError
 
 
 def load_mat(path: Path) -> dict[str, Any]:

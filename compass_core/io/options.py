@@ -4,8 +4,8 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, FiniteFloat
 
-from compass_core.documents import Strict, validate
-from compass_core.errors import DataError
+from ..documents import Strict, validate
+from ..errors import DataError
 
 Code = bool | int | float | str
 

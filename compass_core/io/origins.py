@@ -11,8 +11,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from compass_core.errors import CellError
-from compass_core.io.cells import comma_hint
+from ..errors import CellError
+from .cells import comma_hint
 
 _KEY = "source_row"
 

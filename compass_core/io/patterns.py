@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
 
-from compass_core.errors import DataError
+from ..errors import DataError
 
 _WILDCARD = re.compile(r"(\{[A-Za-z_]\w*\}|\*+)")
 
@@ -20,7 +20,7 @@ def find_files(
         return {path: {}}
     if path.is_dir():
         raise DataError(f"{path} is a folder. Give a pattern such as {path / '{subject}.csv'}.")
-    if not _WILDCARD.search(path.as_posix()):
+    if not is_pattern(path):
         raise DataError(f"{path}: no such file.")
 
     suffix = path.suffix if path.suffix[1:].isalnum() else ""
@@ -52,6 +52,10 @@ def find_files(
         return natural_key(subject), ranks[visit], natural_key(file.as_posix())
 
     return {file: found[file] for file in sorted(found, key=order)}
+
+
+def is_pattern(path: str | Path) -> bool:
+    return bool(_WILDCARD.search(str(path)))
 
 
 def natural_key(text: str) -> tuple:

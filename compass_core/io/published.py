@@ -13,8 +13,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from compass_core.errors import DataError
-from compass_core.io.matlab import load_mat
+from ..errors import DataError
+from .matlab import load_mat
 
 Folder = str | Path | None
 

@@ -6,9 +6,9 @@ from difflib import get_close_matches
 
 import numpy as np
 
-from compass_core.errors import DataError
-from compass_core.io.cells import Column, anywhere_in_unit
-from compass_core.io.options import Condition
+from ..errors import DataError
+from .cells import Column, anywhere_in_unit
+from .options import Condition
 
 _NOT_A_TRIAL = "(?i)^(practi[cs]e|instructions?|fixation|welcome)([ _-]?[a-z0-9]*)$"
 

@@ -6,13 +6,13 @@ from typing import Any
 
 import pandas as pd
 
-from compass_core.errors import DataError
-from compass_core.io.assembly import IDS, Assembly
-from compass_core.io.cells import numbers_if_possible
-from compass_core.io.headers import no_such_column
-from compass_core.io.options import TableOptions
-from compass_core.io.origins import locate, origin
-from compass_core.model.reserved import SUBJECT_LIKE, undeclared_subjects
+from ..errors import DataError
+from .assembly import Assembly
+from .cells import numbers_if_possible
+from .headers import no_such_column
+from .options import TableOptions
+from .origins import locate, origin
+from .reserved import SERIES, SUBJECT_LIKE, undeclared_subjects
 
 __all__ = [
     "TableOptions",
@@ -61,7 +61,7 @@ def split_subjects(table: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
 
     One subject's stray word makes a column text in the whole table; here the others get numbers.
     """
-    fixed = {*IDS, *table.attrs.get("text_columns", ())}
+    fixed = {*SERIES, *table.attrs.get("text_columns", ())}
     text = [name for name in table if name not in fixed and table[name].dtype == "str"]
     words = {name: pd.to_numeric(table[name], errors="coerce").isna() for name in text}
     has_words = pd.DataFrame({name: words[name] & table[name].notna() for name in text})

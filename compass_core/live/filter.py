@@ -12,15 +12,17 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from ..engine.sampling import draw_one
 from ..errors import CompassError, DataError
-from ..fitting.expected import expected_values
-from ..fitting.result import Fit
-from ..fitting.uncertainty import NOT_IDENTIFIED
+from ..families.family import REAL
+from ..inference.uncertainty import NOT_IDENTIFIED
+from ..io.columns import as_number, label, label_code
 from ..io.files import atomic_path
-from ..model.columns import as_number, label, label_code
+from ..io.reserved import SERIES
+from ..io.table import unknown_level
+from ..model.checks import lacks_level, out_of_support
 from ..model.model import model_from_text
-from ..model.program import FAMILY_CODES
+from ..model.timeline import out_of_order
+from ..results.fit import Fit, load_fit
 from .window import Window
 
 FORMAT_VERSION = 1
@@ -72,10 +74,7 @@ class LiveFilter:
     """
 
     def __init__(self, fit: Fit | str | os.PathLike[str]) -> None:
-        if not isinstance(fit, Fit):
-            from ..io.netcdf import load_fit
-
-            fit = load_fit(fit)
+        fit = fit if isinstance(fit, Fit) else load_fit(fit)
         if not fit.converged:
             raise CompassError("this fit did not converge, so its estimates cannot be run live.")
         if unknown := fit.status.index[fit.status == NOT_IDENTIFIED].tolist():
@@ -87,8 +86,8 @@ class LiveFilter:
         self._set_up(
             Window(
                 fit.model,
-                fit.theta.copy(),
-                design.levels,
+                fit.theta,
+                design.table.levels,
                 fit.settings.update,
                 design.drop_censored,
             )
@@ -98,11 +97,7 @@ class LiveFilter:
         self._window, self.model, self.labels = window, window.model, window.design.state_labels
         self.n_trials = 0
         spec = self.model.spec
-        self._dividers = [
-            "subject",
-            "visit",
-            *sorted({s.restart for s in spec.states.values() if s.restart}),
-        ]
+        self._dividers = [*SERIES, *sorted(self.model.program.wanted.dividers)]
         self._place: list[Any] = []  # the dividers' values on the last trial
         self._number: int | None = None
         self._recent: deque[list[float]] = deque(maxlen=window.memory)
@@ -111,9 +106,9 @@ class LiveFilter:
             for column, own in window.levels.items()
         }
         self._restricted = [
-            (name, section.family == "bernoulli", self.model.program.nodes[name].recorded)
-            for name, section in spec.observations.items()
-            if section.family != "normal"
+            (name, spec.family(name), nodes.recorded)
+            for name, nodes in self.model.program.nodes.items()
+            if spec.family(name).support is not REAL  # the filter itself finds an infinity
         ]
         self._shifted = [
             (name, self.model.program.nodes[name].value)
@@ -123,9 +118,8 @@ class LiveFilter:
         # Every kernel runs once now, so that no trial waits for the compiler.
         window.load([0.0] * (len(window.inputs) + 3))
         window.filter()
-        eta = window.predictors(window.moments)
-        expected_values(["bernoulli"], eta[None, :1], np.zeros((1, 1)), np.zeros((1, 1)))
-        draw_one(0, 0.0, 1.0, np.random.default_rng(0))
+        law = window.laws(window.moments)[0]
+        law.log_probability(0, 1), law.draw(np.random.default_rng(0))
 
     @property
     def state(self) -> State:
@@ -165,14 +159,7 @@ class LiveFilter:
         window, names = self._window, self.model.observations
         trial = {**({} if trial is None else trial), **columns}
         self._try(trial)
-        nodes = self.model.program.nodes.values()
-        dispersion, shift = np.array(
-            [[[window.read(n.dispersion), window.read(n.shift)] for n in nodes]]
-        ).transpose(2, 0, 1)
-        families = [self.model.spec.observations[name].family for name in names]
-        values = expected_values(
-            families, window.predictors(window.moments)[None], dispersion, shift
-        )[:, 0].T
+        values = [law.band() for law in window.laws(window.moments)]
         return {
             name: Prediction(*own.tolist())
             for name, own in zip(names, values, strict=True)
@@ -200,15 +187,12 @@ class LiveFilter:
             )
         for j, (name, nodes) in enumerate(self.model.program.nodes.items()):
             if _is_blank(trial.get(name)):
-                family = FAMILY_CODES[self.model.spec.observations[name].family]
-                value = draw_one(
-                    family, window.predictors(exact)[j, 0], window.read(nodes.dispersion), rng
-                )
+                value = window.laws(exact)[j].draw(rng)
                 if math.isnan(value):
                     raise DataError(
                         f"cannot draw {name!r}: a column that its predictor needs is blank."
                     )
-                self._try(trial | {name: value + window.read(nodes.shift)})
+                self._try(trial | {name: value})
                 trial[name] = drawn[name] = window.read(nodes.recorded)
                 self._try(trial)
         return drawn
@@ -256,11 +240,7 @@ class LiveFilter:
                 )
             elif kind == "level":
                 if (number := self._levels[name].get(label(value))) is None:
-                    raise self._fault(
-                        name,
-                        f"{value!r} is not among the fitted levels "
-                        f"{', '.join(self._levels[name])}.",
-                    )
+                    raise self._fault(name, unknown_level(value, self._levels[name]))
             elif (number := label_code(value) if kind == "label" else as_number(value)) is None:
                 raise self._fault(name, f"{value!r} is not a number.")
             row.append(number)
@@ -270,22 +250,19 @@ class LiveFilter:
         """Filter one row, leaving the result in the window but not yet kept."""
         window = self._window
         unmet = window.load(row)
-        if unmet >= 0 and (complete or window.needs[unmet].kind == "observed"):
-            raise DataError(
-                f"trial {self.n_trials + 1}: {window.needs[unmet].place} "
-                "needs a value that is blank or not finite."
-            )
-        for name, binary, node in self._restricted:
+        if unmet >= 0 and (complete or window.needs[unmet][0].kind == "observed"):
+            raise self._fault(*window.explain(unmet))
+        for name, family, node in self._restricted:
             value = window.read(node)
-            if value == value and not (value in (0, 1) if binary else value > 0):
-                raise self._fault(name, f"{value:g} is not {'0 or 1' if binary else 'positive'}.")
+            if value == value and not family.support.holds(value):
+                raise self._fault(name, out_of_support(family, value))
         for name, node in self._shifted:
             if window.read(node) <= 0 and window.read(self.model.program.nodes[name].side) <= 0:
-                problem = "at or below the gamma's shift, which the model rules out. Pass None."
+                problem = "at or below the fitted shift, which the model rules out. Pass None."
                 raise self._fault(name, problem)
         for column in self._levels if complete and row[-3] else ():
-            if _is_blank(trial[column]) and window.needs_level(column):
-                raise self._fault(column, "blank, but the model needs its level.")
+            if _is_blank(trial[column]) and (need := window.needs_level(column)):
+                raise self._fault(column, lacks_level(need))
         for name in self.model.program.led if complete and row[-3] else ():
             if _is_blank(trial.get(name)) and not window.can_step():
                 raise self._fault(name, "blank, but it drives this trial's state.")
@@ -310,7 +287,7 @@ class LiveFilter:
                 if _is_blank(given) or _is_blank(last):
                     raise self._fault(name, "give it from the first trial on, and never blank.")
                 changed.add(name)
-        new_series = not self._place or bool(changed & {"subject", "visit"})
+        new_series = not self._place or bool(changed.intersection(SERIES))
         fresh = [
             name
             for name, state in states.items()
@@ -319,9 +296,10 @@ class LiveFilter:
         number, skipped = self._trial_number(trial), 0
         if not new_series and number is not None and self._number is not None:
             skipped = number - self._number - 1
-            if (skipped < 0 and not changed) or skipped > _LONGEST_GAP:
-                rule = f"Numbers must rise, by {_LONGEST_GAP:,} at most."
-                raise self._fault("trial", f"trial {number} cannot follow {self._number}. {rule}")
+            if skipped < 0 and not changed:
+                raise self._fault("trial", out_of_order(self._number, number))
+            if skipped > _LONGEST_GAP:
+                raise self._fault("trial", f"numbers may rise by {_LONGEST_GAP:,} at most.")
         lead_in = new_series and self.model.spec.initial_at == "before"
         levels = row if lead_in or not self._recent else self._recent[-1]
         blank = [

@@ -7,14 +7,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..engine.engine import Engine
 from ..engine.filtering import forward, forward_linearised
-from ..engine.inference import Engine, Update
 from ..engine.predictors import predictor_moments
 from ..engine.window import NOW, slide
 from ..errors import ModelError
-from ..model.design import Design
+from ..families.predictive import Predictive
+from ..inference.options import Update
+from ..model.checks import trace_fault
+from ..model.design import Design, build_design
 from ..model.expressions import Tree, parse
 from ..model.model import Model
+from ..model.program import COLUMN_LEAVES, Need
 
 
 def _depth(tree: Tree, function: str) -> int:
@@ -79,7 +83,7 @@ class Window:
             values=self.values, of_data=design.engine.operations_by_trial()
         )
         self.work = Engine(self.system, self.tape, False).work._replace(moments=self.moments)
-        self.inputs = [key for key in layout.leaves if key[0] in ("number", "label", "level")]
+        self.inputs = [key for key in layout.leaves if key[0] in COLUMN_LEAVES]
         keys = [*self.inputs, ("real", ""), ("has_previous", ""), ("has_next", "")]
         self._leaves = np.array([layout.leaves.get(key, 0) for key in keys])
         self.row_names = [":".join(key) for key in keys]
@@ -99,7 +103,7 @@ class Window:
             (need, node) for need in program.needs if need.kind != "initial" for node in need.nodes
         ]
         needs.sort(key=lambda pair: pair[0].kind != "observed")
-        self.needs = [need for need, _ in needs]
+        self.needs = needs
         self._needs = np.array(
             [(node, n.condition, n.kind == "observed") for n, node in needs], np.int64
         ).reshape(-1, 3)
@@ -118,7 +122,7 @@ class Window:
             columns[name] = [levels[0] if pd.isna(first) else first, *np.resize(levels, length - 1)]
         if "trial" in columns:
             columns["trial"] = columns["trial"][0] + np.arange(length)
-        design = Design(
+        design = build_design(
             self.model,
             pd.DataFrame(columns),
             drop_censored=self.drop_censored,
@@ -154,17 +158,24 @@ class Window:
             self._needs,
         )
 
-    def needs_level(self, column: str) -> bool:
-        """Whether the loaded trial uses a copy that this column picks."""
-        conditions = [
-            (n.kind, self.read(n.condition))
-            for n in self.model.program.needs
-            if column in n.by_columns
-        ]
-        return any(
-            not math.isnan(value) if kind == "observed" else value != 0
-            for kind, value in conditions
-        )
+    def explain(self, unmet: int) -> tuple[str, str]:
+        """The column and the problem behind a need that the loaded trial does not meet."""
+        system = self.system
+        end = system.n_scalars + (NOW + 1) * system.width
+
+        def by_trial(node: int) -> np.ndarray:
+            return self.values[node : end : system.width]
+
+        return trace_fault(self.model.program, by_trial, *self.needs[unmet], NOW)[1:]
+
+    def needs_level(self, column: str) -> Need | None:
+        """What, on the loaded trial, uses a copy that this column picks."""
+        for need in self.model.program.needs:
+            value = self.read(need.condition)
+            applies = not math.isnan(value) if need.kind == "observed" else value != 0
+            if applies and column in need.by_columns:
+                return need
+        return None
 
     def can_step(self) -> bool:
         """Whether the step to the loaded trial has every value that it needs."""
@@ -187,10 +198,13 @@ class Window:
             self.values[node + (NOW * self.system.width if node >= self.system.n_scalars else 0)]
         )
 
-    def predictors(self, moments: np.ndarray) -> np.ndarray:
-        """Each observation's η, as (mean, variance), given the loaded trial's state."""
+    def laws(self, moments: np.ndarray) -> list[Predictive]:
+        """Each observation's distribution on the loaded trial, given the state's moments."""
         out = np.empty((NOW + 1, len(self.system.observations), 2))
-        predictor_moments(
-            self.system, np.array([moments] * (NOW + 1)), self.work.scratch[0, 0], out
-        )
-        return out[NOW]
+        by_trial = np.array([moments] * (NOW + 1))
+        predictor_moments(self.system, by_trial, self.work.scratch[0, 0], out)
+        each = zip(self.model.families, out[NOW], self.model.program.nodes.values(), strict=True)
+        return [
+            Predictive(family, mean, variance, self.read(nodes.dispersion), self.read(nodes.shift))
+            for family, (mean, variance), nodes in each
+        ]

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ..errors import did_you_mean
-from .columns import label, label_code, label_codes, lookalikes
+from ..io.columns import label, label_code, label_codes, lookalikes
 from .design import Design
 from .expressions import Tree, parse
 from .model import Model
@@ -81,7 +81,7 @@ def _unmatched(table: pd.DataFrame, column: str, values: set[str | float]) -> It
 
 
 def data_flags(design: Design) -> list[str]:
-    flags, table = [], design.table
+    flags, table = [], design.table.frame
     for column in sorted(design.program.led):
         values, recorded = label_codes(table, column), design.observation_nodes("recorded")
         for name, outcome in zip(design.model.observations, recorded.T, strict=True):
@@ -90,7 +90,7 @@ def data_flags(design: Design) -> list[str]:
                     f"lead({column}) gives {name!r} away: a trial's outcome reaches its own "
                     f"prediction. Unless {column!r} comes before the response, drop the lead"
                 )
-    for column, levels in design.levels.items():
+    for column, levels in design.table.levels.items():
         if column != "subject" and (alike := lookalikes(levels)):
             flags.append(f"{column!r} has both {alike[0]!r} and {alike[1]!r} as levels")
     for column, tested in sorted(_tested_values(design.model).items()):

@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from ..engine import tape
 from ..errors import ModelError
-from .columns import label_code
+from ..io.columns import label_code
 from .expressions import Tree, number, parse
 from .graph import Graph
 from .spec import ModelSpec

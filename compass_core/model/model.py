@@ -1,15 +1,16 @@
 """A model, loaded from a file, a mapping or a built-in name."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cache, cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
 import yaml
 
-from ..documents import parse_yaml, validate
+from ..documents import merge, parse_yaml, validate
 from ..errors import ModelError, did_you_mean
+from ..families.family import Family
 from .expressions import parse, rename
 from .program import Program
 from .spec import ModelSpec
@@ -46,9 +47,13 @@ class Model:
         """The observed columns, in the order in which a trial's are taken in."""
         return self.program.observed
 
+    @property
+    def families(self) -> list[Family]:
+        return [self.spec.family(name) for name in self.observations]
+
     def update(self, changes: Mapping[str, Any], name: str | None = None) -> "Model":
         """A copy with `changes` merged in, key by key. None removes a key."""
-        return Model(_merge(self.to_dict(), changes), name or self.name)
+        return Model(merge(self.to_dict(), changes), name or self.name)
 
     def fix(self, values: Mapping[str, float] | None = None, /, **more: float) -> "Model":
         """A copy with these parameters fixed, by name or by label such as `b0[s01]`."""
@@ -135,19 +140,7 @@ def _resolve(
     if "extends" not in own:
         return _renamed(own, columns) if columns else own
     base = _load(own.pop("extends"), folder, including).to_dict()
-    return _merge(_renamed(base, columns) if columns else base, own)
-
-
-def _merge(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
-    merged = dict(base)
-    for key, change in changes.items():
-        if change is None and key in merged:
-            del merged[key]
-        elif isinstance(change, Mapping) and isinstance(merged.get(key), Mapping):
-            merged[key] = _merge(merged[key], change)
-        else:
-            merged[key] = change
-    return merged
+    return merge(_renamed(base, columns) if columns else base, own)
 
 
 def _renamed(document: Mapping[str, Any], columns: Any) -> dict[str, Any]:
@@ -184,3 +177,18 @@ def _renamed(document: Mapping[str, Any], columns: Any) -> dict[str, Any]:
     if spec.shared_noise:
         renamed["shared_noise"] = [visit("", item) for item in renamed["shared_noise"]]
     return renamed
+
+
+def with_copies(model: Model, by: str | None, names: Sequence[str]) -> Model:
+    """The model with a copy of these parameters for each level of `by`, or with one if None."""
+    changes = {}
+    for name in names:
+        if (given := model.spec.parameters.get(name)) is None:
+            hint = did_you_mean(name, model.spec.parameters)
+            raise ModelError(f"{name!r} is not a parameter.{hint}")
+        if given.value is not None:
+            raise ModelError(f"parameters.{name}: it has a fixed `value`, so it cannot differ.")
+        if by and given.by not in (None, by):
+            raise ModelError(f"parameters.{name}: it is `by: {given.by}` already.")
+        changes[name] = {"by": by, "start": None if isinstance(given.start, dict) else given.start}
+    return model.update({"parameters": changes})

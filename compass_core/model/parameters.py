@@ -39,11 +39,11 @@ def bounds(model: Model) -> dict[str, tuple[float, float]]:
     positive += [s.initial.variance for s in spec.states.values() if isinstance(s.initial, Initial)]
     positive += [shared.variance for shared in spec.shared_noise]
     least: dict[str | None, float] = dict.fromkeys(positive, 0.0)
-    for observation in spec.observations.values():
-        least[observation.variance or observation.shape] = 0.0
+    for name, observation in spec.observations.items():
+        least[observation.dispersion] = 0.0
         shift = spec.parameters.get(observation.shift or "")
         if shift and shift.value is None:
-            least[observation.shape] = 1.0  # below that, the likelihood has no maximum
+            least[observation.dispersion] = spec.family(name).least_dispersion_if_shifted
             if shift.min == -math.inf:
                 least[observation.shift] = 0.0
     result = {}

@@ -5,22 +5,23 @@ from graphlib import CycleError, TopologicalSorter
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from ..documents import Strict
-from ..engine import families, tape
+from ..engine import tape
+from ..engine.sampling import CHANCE
+from ..engine.system import END_LOADING, FIRST_LOADING
 from ..errors import ModelError, did_you_mean
-from .columns import as_number
+from ..families.dispatch import CODES
+from ..families.normal import NORMAL
+from ..io.columns import as_number
+from ..io.table import Wanted, check_columns
 from .expressions import parse
 from .graph import Layout
 from .linear import Form, Translator
 from .spec import Initial, ModelSpec, Observation, Parameter, State, TaskColumn, expressions_of
 
-FAMILY_CODES = {
-    "normal": families.NORMAL,
-    "lognormal": families.LOGNORMAL,
-    "gamma": families.GAMMA,
-    "bernoulli": families.BERNOULLI,
-}
+COLUMN_LEAVES = ("number", "label", "level")  # the ways in which a column is read
 
 
 class ObservationNodes(NamedTuple):
@@ -28,7 +29,7 @@ class ObservationNodes(NamedTuple):
     counted: int  # whether the observation applies to this trial
     side: int  # +1 or −1 if censored above or below
     recorded: int  # the cell, or the threshold if censored; NaN if missing
-    value: int  # as the engine takes it: the log for a lognormal, less the shift for a gamma
+    value: int  # as the engine takes it: less any shift, and logged if the family is
     offset: int
     dispersion: int
     shift: int
@@ -63,9 +64,11 @@ def draw_order(spec: ModelSpec, task: Mapping[str, TaskColumn]) -> list[str]:
         path = " → ".join(cycle.args[1])
         raise ModelError(f"a column depends on itself within a trial: {path}. Use lag().") from None
     order: list[str] = []
+    gaussian = {name for name in spec.observations if spec.family(name).gaussian}
+    gaussian |= {name for name, column in task.items() if column.variance is not None}
     while ready := sorter.get_ready():
         # The causal filter is more accurate when exact, Gaussian updates come first.
-        order += sorted(ready, key=lambda n: getattr(sections[n], "variance", None) is None)
+        order += sorted(ready, key=lambda name: name not in gaussian)
         sorter.done(*ready)
     return order
 
@@ -135,6 +138,16 @@ class Program:
             if need.nodes or need.by_columns
         ]
         self.columns, self.led, self.real = words.columns, words.led, at[words.real]
+        read = [tuple(n for k, n in self.layout.leaves if k == kind) for kind in COLUMN_LEAVES]
+        restarts = dict.fromkeys(state.restart for state in spec.states.values() if state.restart)
+        self.wanted = Wanted(read[0], read[1], read[2], tuple(restarts))
+
+    def check_columns(self, frame: pd.DataFrame) -> None:
+        check_columns(frame, self.columns, [*self.spec.states, *self.spec.parameters])
+
+    def loadings_of(self, j: int) -> list[list[int]]:
+        """An observation's (state, node) for each state that it reads."""
+        return self.loadings[slice(*self.observations[j, [FIRST_LOADING, END_LOADING]])].tolist()
 
     def _need(
         self,
@@ -248,7 +261,7 @@ class Program:
         form = words.form(section.probability or section.value or section.mean or "", place)
         variance = self._variance(section.variance or "0", place)
         raw = words.column(name, place)
-        family = families.PROBABILITY if section.probability else families.NORMAL
+        family = CHANCE if section.probability else CODES[NORMAL.name]
         return (
             family,
             ObservationNodes(raw, words.real, zero, raw, raw, form[None], variance, zero),
@@ -282,16 +295,16 @@ class Program:
         if section.when is not None:
             self._need(f"{place}.when", "observed", cell, [counted])
         form = words.form(section.predictor, f"{place}.predictor")
-        key = "shape" if section.family == "gamma" else "variance"
-        dispersion = self._variance(section.shape or section.variance or "0", f"{place}.{key}")
+        family = self.spec.family(name)
+        dispersion = self._variance(section.dispersion or "0", f"{place}.{family.dispersion}")
         shift = words.node(section.shift or "0", f"{place}.shift")
         self._need(f"{place}.predictor", "observed", recorded, list(form.values()), form)
         self._need(place, "observed", recorded, [dispersion, shift])
-        if section.family == "lognormal":
+        if family.logged:
             value = graph.apply(tape.LOG, value)
         value = graph.apply(tape.SUBTRACT, value, shift)
         nodes = ObservationNodes(raw, counted, side, recorded, value, form[None], dispersion, shift)
-        return FAMILY_CODES[section.family], nodes, engine_side, form
+        return CODES[section.family], nodes, engine_side, form
 
     def _censoring(self, name: str, section: Observation, raw: int) -> tuple[int, int, list[int]]:
         """A trial's censored side, its cell or else its threshold, and the thresholds."""

@@ -5,10 +5,19 @@ from collections.abc import Iterable
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import AfterValidator, Field, FiniteFloat, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    Field,
+    FiniteFloat,
+    create_model,
+    field_validator,
+    model_validator,
+)
 
 from ..documents import Strict
 from ..errors import ModelError, did_you_mean
+from ..families import FAMILIES
+from ..families.family import Family
 from .expressions import parse
 
 
@@ -40,12 +49,6 @@ _PRIOR_KEYS = {
     "lognormal": {"mean", "sd"},
     "gamma": {"shape", "rate"},
     "beta": {"a", "b"},
-}
-_FAMILY_KEYS = {
-    "normal": ({"variance"}, {"censor"}),
-    "lognormal": ({"variance"}, {"censor"}),
-    "gamma": ({"shape"}, {"censor", "shift"}),
-    "bernoulli": (set(), set()),
 }
 
 
@@ -142,21 +145,35 @@ class Censor(Strict):
         return self
 
 
-class Observation(Strict):
-    family: Annotated[str, _one_of(*_FAMILY_KEYS)]
+class _Predicted(Strict):
+    family: Annotated[str, _one_of(*FAMILIES)]
     predictor: Expression
-    variance: Expression | None = None
-    shape: Expression | None = None
+
+
+_DISPERSIONS: dict[str, Any] = {
+    family.dispersion: (Expression | None, None)
+    for family in FAMILIES.values()
+    if family.dispersion
+}
+
+
+class Observation(create_model("Dispersed", __base__=_Predicted, **_DISPERSIONS)):  # type: ignore[misc]
     shift: Expression | None = None
     censor: Censor | None = None
     when: Expression | None = None
     unit: str | None = None
 
+    @property
+    def dispersion(self) -> Expression | None:
+        """Its variance or shape, under whichever key the family has for that."""
+        return getattr(self, FAMILIES[self.family].dispersion or "", None)
+
     @model_validator(mode="after")
     def _complete(self) -> Self:
-        needed, optional = _FAMILY_KEYS[self.family]
-        common = {"family", "predictor", "when", "unit"}
-        _require(self, needed, optional | common, f"a {self.family} observation")
+        family = FAMILIES[self.family]
+        optional = {"family", "predictor", "when", "unit", *family.optional}
+        needed = {family.dispersion} if family.dispersion else set()
+        _require(self, needed, optional, f"a {self.family} observation")
         return self
 
 
@@ -195,6 +212,9 @@ class ModelSpec(Strict):
                     (f"{group}.{name}.{key}", text) for key, text in expressions_of(section)
                 )
         yield from (("shared_noise.variance", shared.variance) for shared in self.shared_noise)
+
+    def family(self, column: str) -> Family:
+        return FAMILIES[self.observations[column].family]
 
     def _fixed_number(self, text: str) -> float:
         given = self.parameters[text].value if text in self.parameters else text

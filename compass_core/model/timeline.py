@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ..errors import DataError
-from .columns import cell_error, label, levels_of, numbers
+from ..io.table import Table
 
 MAX_STEPS = 10_000_000
 
@@ -28,26 +28,28 @@ class Timeline(NamedTuple):
         values[self.steps] = column
         return values
 
+    def carried(self, codes: np.ndarray) -> np.ndarray:
+        """Levels by step. One without takes the last, or at the start of a series the next."""
+        if codes.min() >= 0:
+            return codes
+        known, series = pd.Series(codes).where(codes >= 0), self.series()
+        return known.groupby(series).ffill().groupby(series).bfill().fillna(0).to_numpy(np.int64)
+
+    def series(self) -> np.ndarray:
+        """Each step's series, as a number."""
+        return np.searchsorted(self.firsts, np.arange(self.n_steps), side="right")
+
     def rows(self) -> np.ndarray:
         """Each step's row in the table, or -1 for an inserted trial."""
         n_rows = self.n_steps if isinstance(self.steps, slice) else len(self.steps)
         return self.spread(np.arange(n_rows), -1)
 
 
-def identifiers(table: pd.DataFrame, column: str) -> tuple[np.ndarray, list[str]]:
-    """The levels of a column that divides the table, and so can have no blank."""
-    codes, levels = levels_of(table, column)
-    if codes.min() < 0:
-        problem = f"blank, but every row needs its {column}. Fill it in, or `drop` the row."
-        raise cell_error(table, int(codes.argmin()), column, problem)
-    return codes, levels
-
-
 def build_timeline(
-    table: pd.DataFrame, restart_columns: Iterable[str], gap: int | None, lead_in: bool
+    table: Table, restart_columns: Iterable[str], gap: int | None, lead_in: bool
 ) -> Timeline:
     """`gap` joins subjects by missing trials; `lead_in` inserts a trial before each fresh start."""
-    n_rows, present = len(table), table.columns
+    n_rows, dividers = len(table.frame), table.dividers
     order: np.ndarray | slice = slice(None)
     no_rows = np.empty(0, np.int64)
 
@@ -56,21 +58,27 @@ def build_timeline(
         return np.flatnonzero(ordered[1:] != ordered[:-1]) + 1
 
     subjects = visits = no_rows
-    if "subject" in present:
-        codes, levels = identifiers(table, "subject")
-        if len(starts_of_runs(codes)) >= len(levels):  # interleaved: keep each subject's own order
+    if (codes := dividers.get("subject")) is not None:
+        if len(starts_of_runs(codes)) >= len(table.subjects):  # interleaved: keep each one's order
             order = np.argsort(pd.factorize(codes)[0], kind="stable")
         subjects = starts_of_runs(codes)
-    if "visit" in present:
-        visits = starts_of_runs(identifiers(table, "visit")[0])
-    changes = {name: starts_of_runs(identifiers(table, name)[0]) for name in restart_columns}
+    if "visit" in dividers:
+        visits = starts_of_runs(dividers["visit"])
+    changes = {name: starts_of_runs(dividers[name]) for name in restart_columns}
     later = np.union1d(subjects, visits) if len(visits) else subjects
     firsts, lasts = np.concatenate([[0], later]), np.concatenate([later, [n_rows]]) - 1
     afresh = firsts if gap is None else np.setdiff1d(firsts, subjects)
 
     inserted = np.zeros(n_rows, np.int64)  # before each row
-    if "trial" in present:
-        inserted[1:] = _skipped(table, order, later, np.concatenate([later, *changes.values()]))
+    if table.trials is not None:
+        skipped = np.diff(table.trials[order]) - 1
+        skipped[later - 1] = 0
+        for rows in changes.values():  # the count may begin again there
+            skipped[rows - 1] = np.maximum(skipped[rows - 1], 0)
+        if len(skipped) and skipped.min() < 0:
+            before, row = np.arange(n_rows)[order][(skipped < 0).argmax() + np.arange(2)]
+            raise table.error(row, "trial", out_of_order(*table.trials[[before, row]]))
+        inserted[1:] = skipped
     if gap:
         inserted[subjects] = gap
     if lead_in:
@@ -92,28 +100,9 @@ def build_timeline(
     )
 
 
-def _skipped(
-    table: pd.DataFrame, order: np.ndarray | slice, series: np.ndarray, may_restart: np.ndarray
-) -> np.ndarray:
-    """How many trial numbers are skipped before each row but the first."""
-    trials = numbers(table, "trial")
-    whole = (trials == np.floor(trials)) & (np.abs(trials) < 1e12)
-    if not whole.all():
-        problem = "trial numbers must be whole numbers. `drop` the rows that are not trials."
-        raise cell_error(table, int(whole.argmin()), "trial", problem)
-    ordered = trials[order]
-    skipped = (ordered[1:] - ordered[:-1] - 1).astype(np.int64)
-    skipped[series - 1] = 0
-    skipped[may_restart - 1] = np.maximum(skipped[may_restart - 1], 0)
-    if len(skipped) and skipped.min() < 0:
-        at = int((skipped < 0).argmax()) + 1
-        raise cell_error(
-            table,
-            np.arange(len(table))[order][at],
-            "trial",
-            f"trial {label(ordered[at])} follows trial {label(ordered[at - 1])}, but numbers "
-            "must rise. Sort the rows or remove the repeat. If the count begins again at each "
-            "block, name that column as `visit` or as the states' `restart`, or set `trial` to "
-            "a running count.",
-        )
-    return skipped
+def out_of_order(before: int, trial: int) -> str:
+    return (
+        f"trial {trial} follows trial {before}, but numbers must rise. Sort the rows or remove the "
+        "repeat. If the count begins again at each block, name that column as `visit` or as the "
+        "states' `restart`, or set `trial` to a running count."
+    )

@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from ..fitting.uncertainty import NOT_CONVERGED, NOT_IDENTIFIED
+from ..inference.uncertainty import NOT_CONVERGED, NOT_IDENTIFIED
 from .style import BLACK, BLUE, VERMILION, dots, panels, shortened, styled
 
 UNSOUND = (NOT_CONVERGED, NOT_IDENTIFIED)

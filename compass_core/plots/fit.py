@@ -12,6 +12,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from ..documents import parse_yaml
+from ..families import FAMILIES
+from ..families.family import POSITIVE
 from .style import (
     BAND,
     BLUE,
@@ -96,7 +98,7 @@ class _Trials:
 
 def _observation(axes: Axes, dataset: xr.Dataset, index: int, trials: _Trials) -> None:
     own = dataset.isel(observation=index)
-    family = json.loads(dataset.attrs["families"])[index]
+    family = FAMILIES[json.loads(dataset.attrs["families"])[index]]
     unit = json.loads(dataset.attrs["observation_units"])[index]
     name = shortened(own["observation"].item(), 20)
     observed, side, look = own["observed"].values, own["censored"].values, dots(len(trials.x))
@@ -115,9 +117,9 @@ def _observation(axes: Axes, dataset: xr.Dataset, index: int, trials: _Trials) -
     trials.band(axes, curves, BLUE, "expected")
     axes.set_ylabel(f"{name} ({unit})" if unit else name)
     seen = observed[np.isfinite(observed)]
-    if family == "bernoulli":
+    if family.binary:
         axes.set(ylim=(-0.08, 1.08), yticks=[0, 0.5, 1], ylabel=f"P({name})")
-    elif family != "normal" and len(seen) and seen.max() > 8 * np.median(seen):
+    elif family.support is POSITIVE and len(seen) and seen.max() > 8 * np.median(seen):
         log_scale(axes)  # or one slow trial would flatten the rest
     axes.legend(**_LEGEND)
 

@@ -1,4 +1,4 @@
-"""Figures of group studies, each drawn from the tables of `compass_core.groups`."""
+"""Figures of group studies, each drawn from the tables of `compass_core.analysis.groups`."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
-from ..fitting.uncertainty import ON_BOUND
+from ..inference.uncertainty import ON_BOUND
 from .style import (
     BAND,
     BLACK,

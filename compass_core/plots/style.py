@@ -155,9 +155,10 @@ def log_scale(axes: Axes, which: str = "y") -> None:
     axis.set_minor_formatter(Plain(minor_thresholds=(1, 0.4)))
 
 
-def save_figure(figure: Figure, stem: str | Path) -> None:
+def save_figure(figure: Figure, stem: str | Path) -> list[Path]:
     """Write `stem`.png and `stem`.pdf atomically. The same figure gives the same bytes."""
     for kind, metadata in (("png", {"Software": None}), ("pdf", {"CreationDate": None})):
         with atomic_path(f"{stem}.{kind}") as temporary:
             figure.savefig(temporary, format=kind, metadata=metadata)
         figure.set_layout_engine("none")  # laying out is half the cost, and is done now
+    return [Path(f"{stem}.png"), Path(f"{stem}.pdf")]

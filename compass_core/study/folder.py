@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 
 from ..errors import CompassError
-from .stamps import PACKAGE
+from .storage.digests import PACKAGE
 
 # A wheel has the workflow inside the package, and a checkout has it alongside.
 WORKFLOW = (PACKAGE if (PACKAGE / "workflow").is_dir() else PACKAGE.parent) / "workflow"

@@ -1,14 +1,16 @@
 """The parts of a report. A stage's section is a function of the study that yields them."""
 
 import math
-import shutil
 from collections.abc import Iterator
 from pathlib import Path
-from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from .stamps import read_json, read_stamp, write_json
-from .study import WORK, Study
+from ..errors import CompassError
+from ..plots.style import save_figure
+from .functions import load_function
+from .report.page import write_report
+from .storage.files import making
+from .study import Study
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -51,43 +53,22 @@ Part = Heading | Text | Alert | Plot | Table
 Section = Iterator[Part]
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def draw_figures(study: Study) -> None:
-    """Run every section, saving its figures and keeping the rest for the report."""
-    from ..plots.style import save_figure
-
-    folder = study.folder / "figures"
-    folder.mkdir(exist_ok=True)
+    """Run every section, save its figures, and write the report."""
     parts: list[dict[str, Any]] = []
-    stamp = read_stamp(study.work / "stamps" / "figures.json")
-    _remove_retired(study, stamp["files"])
-    for section in stamp["sections"]:
-        for part in resolve_name(f"{__package__}.{section}")(study):
-            content = part._asdict()
-            if isinstance(part, Plot):
-                if any(other.get("name") == part.name for other in parts):
-                    raise ValueError(f"two figures are called {part.name!r}")
-                save_figure(content.pop("figure"), folder / part.name)
-            elif isinstance(part, Table):
-                content |= _cells(content.pop("table"))
-            parts.append({"kind": type(part).__name__.lower(), **content})
-    write_json(parts, study.work / "parts.json")
-
-
-def _remove_retired(study: Study, files: list[str]) -> None:
-    """Delete the results of a stage that has been switched off, since they would go stale."""
-    paths = [
-        Path(file).relative_to(study.folder) for file in files if study.folder in Path(file).parents
-    ]
-    current = {str(own) for path in paths if path.parts[0] != WORK for own in (path, path.parts[0])}
-    for name in set(read_json(study.work / "products.json") or ()) - current:
-        if (retired := study.folder / name).is_dir():
-            shutil.rmtree(retired)
-        retired.unlink(missing_ok=True)
-    write_json(sorted(current), study.work / "products.json")
+    with making(study.folder, "figures") as made:
+        for section in study.plan["sections"]:
+            for part in load_function(section)(study):
+                content = part._asdict()
+                if isinstance(part, Plot):
+                    stem = study.folder / "figures" / part.name
+                    if stem.parent.name != "figures" or Path(f"{stem}.png") in made:
+                        raise CompassError(f"{part.name!r} is taken, or cannot name a figure.")
+                    made += save_figure(content.pop("figure"), stem)
+                elif isinstance(part, Table):
+                    content |= _cells(content.pop("table"))
+                parts.append({"kind": type(part).__name__.lower(), **content})
+    write_report(study, parts)
 
 
 def _cells(table: "pd.DataFrame") -> dict[str, Any]:

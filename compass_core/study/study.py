@@ -3,26 +3,29 @@
 Heavy libraries are imported where they are needed, since Snakemake imports this for every run.
 """
 
-import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from ..documents import validate
-from ..io.files import file_stem
-from .config import StudyConfig
-from .stamps import digest, read_json, read_stamp, write_json
+from ..errors import CompassError
+from ..io.files import file_stems
+from .config.groups import GroupFit
+from .config.schema import StudyConfig
+from .storage.digests import digest
+from .storage.files import read_json, write_json
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from ..fitting.result import Fit
     from ..model.model import Model
-    from .store import TrialStore
+    from ..results.fit import Fit
+    from .storage.trials import TrialStore
 
 RESULTS = Path("results")
 WORK = ".work"
+RECOVERY_TABLES = ("estimates", "choices", "parameters", "confusion")
 
 
 class Record(NamedTuple):
@@ -38,12 +41,32 @@ class Record(NamedTuple):
     n_free: int = 0
     converged: bool = False
     flags: tuple[str, ...] = ()
-    estimates: tuple[tuple, ...] = ()  # parameter, estimate, std_error, lower, upper, status
+    estimates: tuple[tuple, ...] = ()  # rows of the ESTIMATE_COLUMNS
+
+    @property
+    def note(self) -> str:
+        return self.failure or "; ".join(self.flags)
 
     def load(self) -> "Fit":
-        from ..io.netcdf import load_fit
+        from ..results.fit import load_fit
 
         return load_fit(self.path)
+
+
+ESTIMATE_COLUMNS = ("parameter", "estimate", "std_error", "lower", "upper", "status")
+
+
+def estimates_table(records: Iterable[Record]) -> "pd.DataFrame":
+    """A row for each parameter. A failed fit has one row, with the reason as its note."""
+    import pandas as pd
+
+    rows = []
+    for record in records:
+        failed = [(None, None, None, None, None, "failed")] if record.failure else []
+        rows += [
+            (record.subject, record.model, *row, record.note) for row in failed or record.estimates
+        ]
+    return pd.DataFrame(rows, columns=["subject", "model", *ESTIMATE_COLUMNS, "note"])
 
 
 class Problem(NamedTuple):
@@ -60,14 +83,53 @@ class Study:
 
     @classmethod
     def load(cls, name: str) -> Self:
-        """The study with the config that its run was planned with."""
-        config, published_data = read_stamp(RESULTS / name / WORK / "config.json")
-        return cls(name, validate(StudyConfig, config), published_data)
+        """The study with the config that its data were last read with."""
+        if (plan := read_json(RESULTS / name / WORK / "plan.json")) is None:
+            raise CompassError("its data have not been read. Run snakemake first.")
+        study = cls(name, validate(StudyConfig, plan["config"]), plan["published_data"])
+        study.plan = plan
+        return study
 
     @cached_property
     def plan(self) -> dict[str, Any]:
-        """See `planning.make_plan`."""
-        return read_stamp(self.work / "plan.json")
+        """What the step `reading` found."""
+        return read_json(self.work / "plan.json")
+
+    @cached_property
+    def stems(self) -> dict[str, str]:
+        """The name of each subject's files."""
+        return file_stems(self.subjects)
+
+    @cached_property
+    def shard_of_stem(self) -> dict[str, str]:
+        shards = self.plan["shards"].items()
+        return {self.stems[subject]: shard for shard, own in shards for subject in own}
+
+    def shard_task(self, shard: str) -> Any:
+        """All that a shard's fits depend on, beside the code."""
+        own = self.plan["shards"].get(shard, ())
+        return self.plan["models"], [(s, self.stems[s], self.plan["subjects"][s]) for s in own]
+
+    def group_task(self, name: str) -> Any:
+        """Likewise for a fit to all subjects."""
+        if (groups := self.config.groups) is None or (fit := groups.named.get(name)) is None:
+            return None
+        predictors = groups.by, groups.factors, groups.covariates
+        return fit, predictors, self.plan["models"][fit.model], self.plan["data"]
+
+    def expected_files(self) -> list[Path]:
+        """The results that the config calls for, apart from those that are made in batches."""
+        config, names = self.config, ["report.html", "estimates.csv", "fits.csv"]
+        if config.models:
+            names += ["comparison.csv", "regressors.csv"]
+            names += [f"recovery/{name}.csv" for name in RECOVERY_TABLES if config.recovery.runs]
+        names += [f"groups/{name}.nc" for name in self.group_fits]
+        names += ["paper.nc"] if config.paper and config.paper.computes else []
+        return [self.folder / name for name in names]
+
+    @property
+    def group_fits(self) -> dict[str, GroupFit]:
+        return self.config.groups.named if self.config.groups else {}
 
     @property
     def subjects(self) -> list[str]:
@@ -91,17 +153,17 @@ class Study:
         return self.plan["models"][name]["options"]
 
     def fit_path(self, model: str, subject: str) -> Path:
-        return self.folder / "fits" / model / f"{file_stem(subject)}.nc"
+        return self.folder / "fits" / model / f"{self.stems[subject]}.nc"
 
     def cache_path(self, stage: str, model: str, subject: str) -> Path:
-        return self.work / "cache" / stage / model / f"{file_stem(subject)}.json"
+        return self.work / "store" / stage / model / f"{self.stems[subject]}.json"
 
     def summary_path(self, shard: str) -> Path:
-        return self.work / "fitted" / f"{shard}.jsonl"
+        return self.work / "fitted" / f"{shard}.json"
 
     @cached_property
     def store(self) -> "TrialStore":
-        from .store import TrialStore
+        from .storage.trials import TrialStore
 
         return TrialStore(self.work / "trials.arrow")
 
@@ -111,7 +173,7 @@ class Study:
 
     def participants(self) -> "pd.DataFrame":
         """By subject: the columns that never vary within one, and the participants file's."""
-        from .store import participants_of
+        from .storage.trials import participants_of
 
         return participants_of(self.trials(), self.config.participants)
 
@@ -127,9 +189,7 @@ class Study:
     def records(self, shard: str | None = None) -> Iterator[Record]:
         """Of one shard or all, failed fits included. A subject's records are adjacent."""
         for name in self.shards if shard is None else [shard]:
-            with self.summary_path(name).open() as lines:
-                next(lines)  # the plan that the shard was fitted to
-                yield from (Record(**json.loads(line)) for line in lines)
+            yield from (Record(**fields) for fields in read_json(self.summary_path(name)))
 
     def fits(self, model: str | None = None, shard: str | None = None) -> list[Record]:
         """The fits that were made, in the order of the subjects and then the models."""
@@ -143,8 +203,6 @@ class Study:
 
     def estimates(self) -> "pd.DataFrame":
         """The rows of `estimates.csv`, less those of failed fits."""
-        from .tables import estimates_table
-
         return estimates_table(self.fits())
 
     def cached(self, stage: str, record: Record, settings: Any, compute: Callable[[], Any]) -> Any:

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from ..fitting.objective import surface_of
-from ..fitting.optimise import maximise
-from ..fitting.uncertainty import FIXED, NOT_CONVERGED, OK, assess
+from ..inference.objective import search_space
+from ..inference.optimise import maximise
+from ..inference.uncertainty import FIXED, NOT_CONVERGED, OK, assess
 from .param import Parameters, checked
 from .translation import Translation
 from .trials import GAMMA, Trials, read
@@ -24,10 +24,10 @@ def _covariance(translation: Translation, trials: Trials) -> tuple[np.ndarray, n
     nothing = np.zeros((len(free), len(free)))
     if not free.any():
         return nothing, free, ""
-    design = translation.design(trials)
-    surface = surface_of(design, *translation.start(design, trials, free))
+    design, start = translation.start(trials, free)
+    space = search_space(design, *start)
     given = design.engine.score(translation.theta)[0]
-    estimate = assess(surface, maximise(surface))
+    estimate = assess(space, maximise(space))
     shortfall, status = estimate.value - given, np.array(estimate.status)
     advice = "Run more iterations, or fit compass_to_model's model, which reaches the maximum."
     below = f"Param's log-likelihood is {shortfall:.3g} below the maximum"

@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..engine.inference import Moments
+from ..engine.engine import Moments
 from ..errors import ModelError
-from ..fitting.em import EM, forget_imputed
-from ..fitting.objective import surface_of
-from ..fitting.optimise import maximise
+from ..inference.em import EM, forget_imputed
+from ..inference.objective import search_space
+from ..inference.optimise import maximise
 from ..model.leaks import gives_away
 from .arrays import empty, numeric, shaped
 from .param import Parameters, checked
@@ -62,13 +62,14 @@ def _doubts(translation: Translation, trials: Trials) -> list[str]:
 def _learn(param: Parameters, trials: Trials, seed: Seed) -> Learnt:
     """One run of EM. Of `Yn` it returns only what it imputed, and nothing of `Yb`."""
     translation = Translation.of(param, trials, learning=True)
-    design, at, where = translation.design(trials), translation.at, translation.positions
+    at, where = translation.at, translation.positions
     X0, W0, variances = where(at["X0"]), where(at["W0"]), where(at["W0"].diagonal())
     noise, noisy, free = where(at["Wk"]), param.Wk.diagonal() > 0, translation.free.copy()
     free[X0] = False  # it has a rule of its own, below
     imputing = param.censor_mode == 1 and trials.censored.any()
     rng = np.random.default_rng(seed) if imputing else None
-    em = EM(design, translation.start(design, trials, free), *translation.rules(), rng)
+    design, start = translation.start(trials, free)
+    em = EM(design, start, *translation.rules(), rng)
     path = np.empty((param.Iter, len(em.theta)))
     for theta in path:
         em.step()
@@ -115,12 +116,13 @@ def _learn_either_sign(translation: Translation, trials: Trials, seed: Seed) -> 
 def _shortfall(learnt: Learnt, trials: Trials) -> float:
     """What a short quasi-Newton search gains on EM's result. Plain EM can all but stall."""
     translation = Translation.of(learnt.Param, trials, learning=True)
-    design, free = translation.design(trials), translation.free.copy()
+    free = translation.free.copy()
     free[translation.positions(translation.at["X0"])] = False
     if not free.any():
         return 0.0
-    surface = surface_of(design, *translation.start(design, trials, free))
-    return maximise(surface, iterations=60).point.value - learnt.ML[-1]
+    design, start = translation.start(trials, free)
+    space = search_space(design, *start)
+    return maximise(space, iterations=60).point.value - learnt.ML[-1]
 
 
 def compass_em(

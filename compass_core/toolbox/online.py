@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from ..errors import DataError, ModelError
-from ..fitting.em import impute
-from ..fitting.expected import log_probability
-from ..model.design import Design
+from ..families.predictive import Predictive
+from ..inference.em import impute
+from ..model.design import Design, build_design
 from .arrays import covariance, empty, numeric, shaped
 from .learning import Seed
 from .param import Parameters, checked
@@ -26,7 +26,7 @@ def _blank_design(structure: Structure, thread: int) -> Design:
     """Each thread has its own, since every call writes to it."""
     model = model_of(structure)
     blank = {name: [np.nan if name in model.observations else 1.0] for name in model.columns}
-    return Design(model, pd.DataFrame(blank))
+    return build_design(model, pd.DataFrame(blank))
 
 
 def _prepare(param: Parameters, trial: Trials) -> tuple[Translation, Design]:
@@ -62,8 +62,10 @@ def _draw_state(
     if not spread > 0:
         return path[1]
     grid = centre + np.sqrt(spread) * (_GRID + rng.random() * (_GRID[1] - _GRID[0]))
-    family, shift = ("gamma", param.S) if trial.continuous == GAMMA else ("normal", 0)
-    log_weights = log_probability(family, 1, trial.Yn[0] - shift, param.Vk, grid, 0)
+    shift = param.S if trial.continuous == GAMMA else 0
+    log_weights = Predictive(design.model.families[j], grid, 0, param.Vk).log_probability(
+        1, trial.Yn[0] - shift
+    )
     log_weights -= 0.5 * (grid - mean) ** 2 / variance
     eta = grid[np.argmax(log_weights + rng.gumbel(size=len(grid)))]
     return path[1] + with_state / variance * (eta - engine.path_predictors(theta, path)[1, j])

@@ -13,10 +13,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..engine.inference import Moments, Update
+from ..engine.engine import Moments
 from ..errors import ModelError
-from ..fitting.starts import Start, starting_values
-from ..model.design import Design
+from ..inference.options import Update
+from ..inference.starts import Start, starting_values
+from ..model.design import Design, build_design
 from ..model.model import Model
 from .arrays import empty
 from .param import Parameters
@@ -163,20 +164,19 @@ class Translation:
 
     def design(self, trials: Trials) -> Design:
         table = pd.DataFrame(trials.columns())
-        return Design(model_of(self.structure), table)
+        return build_design(model_of(self.structure), table)
 
-    def start(self, design: Design, trials: Trials, free: np.ndarray) -> Start:
-        """Give the design these free parameters and the toolbox's bounds, and start within them."""
+    def start(self, trials: Trials, free: np.ndarray) -> tuple[Design, Start]:
+        """The design with these free parameters and the toolbox's bounds, and a start in them."""
+        design = self.design(trials)
         lower, upper = design.parameters.lower.copy(), design.parameters.upper.copy()
         if trials.continuous == GAMMA:
             shape, shift = self.positions(self.at["Vk"]), self.positions(self.at["S"])
             lower[shape], upper[shape] = GAMMA_SHAPE
             lower[shift], upper[shift] = 0, _GREATEST_SHIFT * np.nanmin([*trials.Yn, np.inf])
         theta = np.where(free, self.theta.clip(lower, upper), self.theta)
-        design.parameters = design.parameters._replace(
-            lower=lower, upper=upper, start=theta, free=free
-        )
-        return Start(theta.copy(), starting_values(design).scale)
+        design = design.with_parameters(lower=lower, upper=upper, start=theta, free=free)
+        return design, Start(theta.copy(), starting_values(design).scale)
 
     def rules(self) -> tuple[Update, Update]:
         """The updates of ordinary and of censored trials, which the toolbox numbers oppositely."""

@@ -119,3 +119,15 @@ def test_families_of_one_column_can_be_compared():
     table = TABLE.assign(y=np.exp(TABLE["y"]))
     fits = {"normal": cc.fit(SLOPED, table), "log": cc.fit(observing(family="lognormal"), table)}
     assert set(cc.compare(fits)["reference"]) == {"log"}
+
+
+def test_subjects_are_compared_among_their_own_fits_when_a_group_fit_wins():
+    table = cc.simulate("constant_accuracy", parameters={"c0": 0.5}, subjects=8, trials=40, seed=0)
+    own = cc.fit_each("constant_accuracy", table)
+    fixed = cc.fit_each(cc.load_model("constant_accuracy").fix(c0=0), table)
+    rows = cc.compare({"own": own, "fixed": fixed, "one": cc.fit("constant_accuracy", table)})
+    assert set(rows.query("level == 'total'")["reference"]) == {"one"}
+    rows = rows.query("level == 'subject' and model != 'one'").set_index(["model", "subject"])
+    np.testing.assert_allclose(
+        rows.loc["own", "aic_difference"], rows.loc["own", "aic"] - rows.loc["fixed", "aic"]
+    )

@@ -46,5 +46,5 @@ def test_every_function_takes_missing_and_censored_trials(families, tmp_path):
         assert curve["probability"].between(curve["lower"], curve["upper"]).all()
         assert len(cc.learning_trial(curve)) == 1
     else:
-        with pytest.raises(cc.CompassError, match="bernoulli"):
+        with pytest.raises(cc.CompassError, match="binary"):
             cc.learning_curve(fit)

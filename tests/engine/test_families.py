@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from scipy import special, stats
 
-from compass_core.fitting.expected import log_probability
+from compass_core.families import FAMILIES
+from compass_core.families.predictive import Predictive
 from tests.oracles import log_density
 
 CASES = [
@@ -13,6 +14,10 @@ CASES = [
     *(("normal", side, 0.7, 0.3) for side in (-1, 0, 1)),
     *(("gamma", side, 0.7, shape) for side in (-1, 0, 1) for shape in (0.6, 8.0, 300.0)),
 ]
+
+
+def log_probability(family, side, y, dispersion, mean, variance):
+    return Predictive(FAMILIES[family], mean, variance, dispersion).log_probability(side, y)
 
 
 @pytest.mark.parametrize(("family", "side", "y", "dispersion"), CASES)

@@ -64,16 +64,19 @@ def dense(table, arrays, mean=(0.3, -1), cov=((2, 0), (0, 0.5)), upto=TRIALS):
 def assert_smoothed(fit, log_likelihood, mean, cov):
     k = np.arange(TRIALS)
     assert fit.log_likelihood == pytest.approx(log_likelihood, abs=1e-8)
-    np.testing.assert_allclose(fit.posterior.smoothed.mean, mean, atol=1e-8)
-    np.testing.assert_allclose(fit.posterior.smoothed.cov, cov[k, :, k], atol=1e-8)
-    np.testing.assert_allclose(fit.posterior.lag_one[1:], cov[k[1:], :, k[:-1]], atol=1e-8)
+    np.testing.assert_allclose(fit.data["smoothed_mean"], mean, atol=1e-8)
+    np.testing.assert_allclose(fit.data["smoothed_cov"], cov[k, :, k], atol=1e-8)
+    np.testing.assert_allclose(fit.data["lag_one_cov"][1:], cov[k[1:], :, k[:-1]], atol=1e-8)
 
 
 def test_against_a_dense_joint_gaussian(case):
     fit = cc.fit(MODEL, case[0])
     assert_smoothed(fit, *dense(*case))
     for k in range(TRIALS):
-        for moments, upto in ((fit.posterior.predicted, k), (fit.posterior.filtered, k + 1)):
+        for moments, upto in (
+            (fit.data.moments("predicted"), k),
+            (fit.data.moments("filtered"), k + 1),
+        ):
             _, mean, cov = dense(*case, upto=upto)
             np.testing.assert_allclose(moments.mean[k], mean[k], atol=1e-8)
             np.testing.assert_allclose(moments.cov[k], cov[k, :, k], atol=1e-8)

@@ -14,8 +14,8 @@ FIXED = cc.load_model(EVERYTHING).fix(EVERYTHING_VALUES)
 def test_covariances_are_symmetric_and_positive_semi_definite(seed, update):
     rng = np.random.default_rng(seed)
     scales = {name: 10 ** rng.uniform(-6, 1) for name in ("q", "shared", "v0", "v")}
-    posterior = cc.fit(FIXED.fix(scales), everything_table(seed), update=update).posterior
-    for moments in posterior[:3]:
+    fit = cc.fit(FIXED.fix(scales), everything_table(seed), update=update)
+    for moments in map(fit.data.moments, ("predicted", "filtered", "smoothed")):
         np.testing.assert_array_equal(moments.cov, moments.cov.transpose(0, 2, 1))
         assert np.linalg.eigvalsh(moments.cov).min() > -1e-9
 
@@ -25,10 +25,10 @@ def test_later_trials_leave_earlier_filtered_states_alone(seed):
     table, changed = everything_table(seed), everything_table(seed)
     outcomes = list(EVERYTHING["observations"])
     changed.loc[30:, outcomes] = everything_table(seed + 100).loc[30:, outcomes]
-    before, after = (cc.fit(FIXED, own).posterior for own in (table, changed))
-    np.testing.assert_array_equal(before.filtered.packed[:30], after.filtered.packed[:30])
-    np.testing.assert_array_equal(before.predicted.packed[:31], after.predicted.packed[:31])
-    assert np.abs(before.smoothed.mean[29] - after.smoothed.mean[29]).max() > 1e-4
+    before, after = (cc.fit(FIXED, own).data.moments for own in (table, changed))
+    np.testing.assert_array_equal(before("filtered").packed[:30], after("filtered").packed[:30])
+    np.testing.assert_array_equal(before("predicted").packed[:31], after("predicted").packed[:31])
+    assert np.abs(before("smoothed").mean[29] - after("smoothed").mean[29]).max() > 1e-4
 
 
 def test_a_bernoulli_log_likelihood_is_never_positive():

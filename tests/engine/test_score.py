@@ -2,13 +2,13 @@ import numpy as np
 import pytest
 
 import compass_core as cc
-from compass_core.model.design import Design
+from compass_core.model.design import build_design
 from tests.examples import EVERYTHING, EVERYTHING_VALUES, everything_table
 from tests.oracles import differences
 
 
 def everything(seed, changes=None):
-    design = Design(cc.load_model(EVERYTHING).update(changes or {}), everything_table(seed))
+    design = build_design(cc.load_model(EVERYTHING).update(changes or {}), everything_table(seed))
     theta = [EVERYTHING_VALUES[label.partition("[")[0]] for label in design.parameters.labels]
     return design.engine, np.array(theta)
 
@@ -25,7 +25,7 @@ def test_score_of_noise_free_states_is_fresh_after_a_jump():
     still = {"noise": 0, "initial": {"mean": "m0", "variance": 0}}
     _, theta = everything(0)
     model = cc.load_model(EVERYTHING).fix(q=0, shared=0, v0=0, slope=0)
-    engine = Design(
+    engine = build_design(
         model.update({"states": dict.fromkeys("xzw", still)}), everything_table(0)
     ).engine
     numerical = differences(lambda at: engine.score(at)[0], theta)
@@ -50,7 +50,7 @@ def test_ems_objective_has_the_likelihoods_gradient():
         model["observations"][name] = {k: v for k, v in (section | normal).items() if v is not None}
     del model["parameters"]["shift"]
     model["states"]["trace"]["noise"] = 0.01
-    design = Design(cc.load_model(model), everything_table(1))
+    design = build_design(cc.load_model(model), everything_table(1))
     theta = np.array(
         [EVERYTHING_VALUES[label.partition("[")[0]] for label in design.parameters.labels]
     )

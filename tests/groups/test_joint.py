@@ -5,9 +5,11 @@ import xarray as xr
 from scipy import stats
 
 import compass_core as cc
-from compass_core.fitting.methods import search
-from compass_core.fitting.starts import starting_values
-from compass_core.groups.differences import with_copies
+from compass_core.inference.search import search
+from compass_core.inference.starts import starting_values
+from compass_core.model.model import with_copies
+from compass_core.results.contents import Contents
+from compass_core.results.variables import estimate_variables
 
 LEARNING = cc.load_model("learning")
 TRUTH = {"drift": 0.05, "rt_variance": 0.05, "b0": -0.3, "b1": -0.25, "c0": 0.3}
@@ -34,7 +36,8 @@ def shuffled(table):
 def dense(fit, **start):
     """The same fit by the optimiser that knows nothing of blocks."""
     found = search(fit.design, starting_values(fit.design)._replace(**start), fit.settings)
-    return cc.Fit(fit.design, fit.settings, found)
+    known = estimate_variables(fit.design, found)
+    return cc.Fit(Contents(fit.model, fit.settings, known, fit.design))
 
 
 def test_the_restart_sums_the_subjects_likelihoods(table):

@@ -5,7 +5,7 @@ from scipy import special, stats
 
 import compass_core as cc
 from benchmarks.groups_calibration import MEDIANS, MODEL, SD
-from compass_core.groups.statistics import estimates_of
+from compass_core.analysis.groups.statistics import estimates_of
 
 KNOWN_NOISE = {
     "parameters": {"mean": {}},

@@ -4,7 +4,7 @@ import pytest
 from scipy import special, stats
 
 import compass_core as cc
-from compass_core.groups.selection import exceedance
+from compass_core.analysis.groups.selection import exceedance
 
 
 @pytest.fixture

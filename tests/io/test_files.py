@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from compass_core.io.files import atomic_path, file_stem, write_csv
+from compass_core.io.files import atomic_path, file_stems, write_csv
 
 
 def test_a_file_appears_only_when_complete(tmp_path):
@@ -29,20 +29,20 @@ def test_an_interrupted_write_leaves_the_old_file(tmp_path):
     assert list(tmp_path.iterdir()) == [target]
 
 
-@pytest.mark.parametrize("plain", ["s01", "007", "sub-01", "p_3"])
-def test_plain_ids_are_their_own_file_names(plain):
-    assert file_stem(plain) == plain
+@pytest.mark.parametrize("plain", ["s01", "007", "sub-01", "p_3", "P001", "Zoë 1", "1.5", "日本"])
+def test_an_id_that_can_be_a_file_name_is_one(plain):
+    assert file_stems([plain, "other"])[plain] == plain
 
 
 def test_file_names_are_safe_and_distinct_on_any_disk():
     rng = random.Random(1)
     ids = {"".join(rng.choices("aAéÉe\u0301./\\ ~-_日\n", k=rng.randrange(5))) for _ in range(4000)}
-    ids |= {"con", "NA", "na", "..", "x" * 500, "x" * 501, file_stem("S01"), "S01"}
-    stems = [file_stem(name) for name in ids]
-    assert len({unicodedata.normalize("NFD", stem).casefold() for stem in stems}) == len(ids)
-    assert all(re.fullmatch(r"[A-Za-z0-9][\w~-]{0,63}", stem, re.ASCII) for stem in stems)
-    assert "con" not in stems
-    assert file_stem("Zoé 1").startswith("Zoe_1~")
+    ids |= {"con", "NA", "na", "..", "x" * 500, "x" * 501, "a/b", *file_stems(["a/b"]).values()}
+    stems = file_stems(ids)
+    assert len({unicodedata.normalize("NFD", s).casefold() for s in stems.values()}) == len(ids)
+    assert all(re.fullmatch(r"[^./\\\n][^/\\\n]{0,99}", stem) for stem in stems.values())
+    assert stems["con"] != "con" and stems["na"] == "na"
+    assert stems["NA"].startswith("NA~") and stems["a/b"].startswith("a_b~")
 
 
 def test_csv_holds_no_formulas_and_exact_numbers(tmp_path):

@@ -6,8 +6,8 @@ import pandas as pd
 import pytest
 
 import compass_core as cc
-from compass_core.fitting.starts import starting_values
-from compass_core.model.design import Design
+from compass_core.inference.starts import starting_values
+from compass_core.model.design import build_design
 from tests.examples import EVERYTHING, EVERYTHING_VALUES, LEARNING, everything_table, learner
 
 RICH = cc.load_model(EVERYTHING).fix(EVERYTHING_VALUES)
@@ -27,7 +27,7 @@ STIMULATED = {
 
 
 def assert_replays(fit, live=None, rows=slice(None)):
-    live, stored = live or cc.LiveFilter(fit), fit.posterior.filtered
+    live, stored = live or cc.LiveFilter(fit), fit.data.moments("filtered")
     states = [live.step(trial) for trial in fit.table.iloc[rows].to_dict("records")]
     np.testing.assert_allclose([s.mean for s in states], stored.mean[rows], atol=1e-10, rtol=0)
     np.testing.assert_allclose([s.cov for s in states], stored.cov[rows], atol=1e-10, rtol=0)
@@ -45,7 +45,7 @@ def test_every_built_in_model_replays_its_stored_filter(name, tmp_path):
         rough[column] = (
             rng.integers(2, size=40) if section.family == "bernoulli" else rng.uniform(0.5, 1.5, 40)
         )
-    design = Design(model, rough)
+    design = build_design(model, rough)
     theta = starting_values(design).theta + 0.03 * design.parameters.free
     fit = cc.fit(model.fix(dict(zip(design.parameters.labels, theta, strict=True))), rough)
     fit.save(tmp_path / "fit.nc")
@@ -77,16 +77,16 @@ def test_a_saved_filter_resumes_where_it_stopped(tmp_path, initial_at):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"correct": 2}, "'correct': 2 is not 0 or 1"),
-        ({"pupil": 0.0}, "'pupil': 0 is not positive"),
+        ({"correct": 2}, "'correct': 2, but a bernoulli value must be 0 or 1"),
+        ({"pupil": 0.0}, "'pupil': 0, but a lognormal value must be positive"),
         ({"rt": 0.1, "deadline": 1.5, "subject": "new"}, "'subject': give it from the first trial"),
         ({"rating": "high"}, "'high' is not a number"),
         ({"rating": -np.inf}, "finite"),
-        ({"cue": "up"}, "'up' is not among the fitted levels left, right"),
+        ({"cue": "up"}, "'up' is not among the levels left, right"),
         ({"cue": None, "correct": 1}, "'cue': blank"),
-        ({"u": None}, "needs a value that is blank"),
-        ({"u": None, "trial": 900, "block": 7}, "needs a value that is blank"),
-        ({"trial": 1}, "trial 1 cannot follow"),
+        ({"u": None}, "'u': blank, but observations.rating"),
+        ({"u": None, "trial": 900, "block": 7}, "'u': blank, but observations.rating"),
+        ({"trial": 1}, "trial 1 follows trial"),
         ({"block": None}, "'block': blank"),
     ],
 )
@@ -135,7 +135,7 @@ def test_a_subject_that_is_left_out_is_the_same_subject_and_a_copy_is_its_own():
 def test_a_value_below_the_shift_is_not_taken_for_a_missing_one():
     model = {"observations": {"rt": {"family": "gamma", "predictor": 0, "shape": 3, "shift": 0.3}}}
     live = cc.LiveFilter(cc.fit(model, pd.DataFrame({"rt": [1.0]})))
-    with pytest.raises(cc.DataError, match="below the gamma's shift"):
+    with pytest.raises(cc.DataError, match="below the fitted shift"):
         live.step(rt=0.29)
 
 

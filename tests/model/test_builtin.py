@@ -6,7 +6,7 @@ import pytest
 from scipy import special, stats
 
 import compass_core as cc
-from compass_core.model.design import Design
+from compass_core.model.design import build_design
 
 RATES = {"critic_rate": 0.2, "actor_rate": 0.5, "q_rate": 0.3, "mixing": 0.4}
 MOOD = {"mood_rate": 0.4, "rate_ratio": 0.25, "mood_weight": 30}
@@ -155,7 +155,7 @@ def test_no_likelihood_is_unbounded_through_an_exactly_known_first_trial(name):
     """An observation that noisy states explain must be uncertain on the first trial too."""
     model = cc.load_model(name)
     table = pd.DataFrame(1.0, range(3), model.columns).assign(trial=[1, 2, 3])
-    design = Design(model, table.assign(threshold=9.0))
+    design = build_design(model, table.assign(threshold=9.0))
     theta = np.where(design.parameters.free, 0.3, design.parameters.start)
     spread = design.engine.posterior(theta).one_ahead[:, :, 1]
     for column, variance in zip(model.observations, spread.T, strict=True):

@@ -13,12 +13,12 @@ NOISE = {"family": "normal", "predictor": "x", "variance": 1}
 def states(table, next, initial=0, model=None, **keys):
     state = {"next": next, "noise": 0, "initial": initial, **keys}
     document = {"states": {"x": state}, "observations": {"y": NOISE}, **(model or {})}
-    return cc.fit(document, pd.DataFrame(table).assign(y=0.0)).posterior.smoothed.mean
+    return cc.fit(document, pd.DataFrame(table).assign(y=0.0)).data["smoothed_mean"]
 
 
 def predictor(expression, table):
     model = {"observations": {"y": NOISE | {"predictor": expression}}}
-    return cc.fit(model, pd.DataFrame(table).assign(y=0.0)).expected()[0, :, 0]
+    return cc.fit(model, pd.DataFrame(table).assign(y=0.0)).data["expected"][:, 0]
 
 
 @pytest.mark.parametrize(
@@ -116,7 +116,7 @@ def test_the_hybrid_learner_matches_a_loop():
         q += 0.1 * (reward - q)
     fit = cc.fit(model, table)
     assert fit.log_likelihood == pytest.approx(total, abs=1e-10)
-    np.testing.assert_allclose(fit.posterior.smoothed.mean, history, atol=1e-12)
+    np.testing.assert_allclose(fit.data["smoothed_mean"], history, atol=1e-12)
     assert fit.design.state_labels[3:5] == ["value[3]", "actor[0]"]
 
 

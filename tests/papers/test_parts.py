@@ -3,11 +3,11 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+from papers import censoring, hybrid, learning, momentum
+from papers.figures.learning import iterations, starts
 
 import compass_core as cc
 from compass_core.io import published
-from compass_core.papers import censoring, hybrid, learning, momentum
-from compass_core.papers.figures.learning import iterations, starts
 
 
 @pytest.fixture(scope="module")
@@ -77,4 +77,4 @@ def test_both_algorithms_climb_to_one_maximum_and_the_captions_say_so():
     plain, accelerated = (best - result["trace"].values > 0.02).sum(axis=1)
     assert 0 < 3 * accelerated < plain
     assert len(iterations(result["trace"], best, "s").figure.axes[0].lines[0].get_xdata()) > 100
-    assert "accelerated EM from 2 with the GLM" in starts(result["reached"], best, 250).caption
+    assert "BFGS from 2 with the GLM" in starts(result["reached"], best, 250).caption

@@ -8,12 +8,11 @@ import pytest
 import yaml
 
 import compass_core as cc
-from compass_core.study.config import StudyConfig
-from compass_core.study.fits import fit_shard
-from compass_core.study.planning import update_plan
-from compass_core.study.simulated import simulate_study
+from compass_core.study.config.schema import StudyConfig
+from compass_core.study.steps.fits import fit_shard
+from compass_core.study.steps.reading import read_study
+from compass_core.study.steps.tables import collect
 from compass_core.study.study import Study
-from compass_core.study.tables import collect
 
 SNAKEFILE = Path(__file__).parents[2] / "workflow" / "Snakefile"
 TRUTH = {"drift": 0.08, "rt_variance": 0.05, "b0": -0.3, "b1": -0.2, "c0": 0.3}
@@ -24,12 +23,9 @@ def fitted_study(tmp_path, monkeypatch):
     """Run a study's steps up to estimates.csv in this process, in an empty folder."""
     monkeypatch.chdir(tmp_path)
 
-    def run(**config):
+    def run(sections=("report.overview:section",), **config):
         study = Study("study", StudyConfig(**config))
-        update_plan(study)
-        (study.work / "token").touch()
-        if study.config.data.simulate:
-            simulate_study(study)
+        read_study(study, sections)
         for shard in study.shards:
             fit_shard(study, shard)
         collect(study)
@@ -72,7 +68,7 @@ class Lab:
         )
         assert (done.returncode == 0) == succeeds, done.stdout
         self.output = done.stdout
-        self.jobs = re.findall(r"^(?:local)?rule (\w+):", done.stdout, re.MULTILINE)
+        self.jobs = re.findall(r"^(?:local)?(?:rule|checkpoint) (\w+):", done.stdout, re.MULTILINE)
         return done.stdout
 
     def stored(self):
@@ -80,10 +76,10 @@ class Lab:
         files = self.results.glob("fits/*/*.nc")
         return {f"{file.parent.name}/{file.stem}": file.stat().st_mtime_ns for file in files}
 
-    def refits(self, *arguments):
+    def refits(self, *arguments, **options):
         """Run, and return the fits that were written."""
         before = self.stored()
-        self.snakemake(*arguments)
+        self.snakemake(*arguments, **options)
         return {name for name, time in self.stored().items() if before.get(name) != time}
 
 

@@ -3,9 +3,11 @@ import pandas as pd
 import pytest
 
 import compass_core as cc
-from compass_core.study import analysis, analysis_report, recovery
-from compass_core.study.config import StudyConfig
+from compass_core.study.config.schema import StudyConfig
+from compass_core.study.report import analysis as analysis_report
+from compass_core.study.report import recovery as recovery_report
 from compass_core.study.sections import Alert, Plot
+from compass_core.study.steps import analysis, recovery
 from compass_core.study.study import Record
 
 MODELS = ["learning", "learning_unlinked"]
@@ -84,7 +86,7 @@ def test_every_extra_has_its_table_and_figure(assessed, cohort):
     study = assessed(table, models=MODELS, analysis=extras, recovery={"runs": 2})
     recovery.recover_shard(study, *study.shards)
     recovery.tabulate(study)
-    section = [*analysis_report.section(study), *recovery.section(study)]
+    section = [*analysis_report.section(study), *recovery_report.section(study)]
     assert set(parts(section, Plot)) >= {
         *("comparison", "deviance", "tests", "residuals", "predictive_checks", "contrasts"),
         *("regressors", "confusion"),
@@ -107,7 +109,7 @@ def test_a_study_in_which_every_fit_failed_still_has_its_tables(assessed, cohort
     recovery.tabulate(study)
     assert not read(study, "comparison.csv")["in_total"].any()
     assert not parts(analysis_report.section(study), Plot)
-    assert "its fit failed" in parts(recovery.section(study), Alert)[0]
+    assert "its fit failed" in parts(recovery_report.section(study), Alert)[0]
 
 
 def test_a_test_of_an_unknown_model_is_an_error():

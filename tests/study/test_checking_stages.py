@@ -2,8 +2,8 @@ import pytest
 
 import compass_core as cc
 from compass_core.documents import validate
-from compass_core.study.checking import check_study
-from compass_core.study.config import StudyConfig
+from compass_core.study.config.schema import StudyConfig
+from compass_core.study.steps.checking import check_study
 from tests.examples import LEARNING, learner
 
 

@@ -4,7 +4,7 @@ import shutil
 
 import pandas as pd
 
-from compass_core.study.stamps import PACKAGE
+from compass_core.study.storage.digests import PACKAGE
 
 
 def append_comment(path):
@@ -13,8 +13,10 @@ def append_comment(path):
 
 def test_plots_redraw_and_fitting_code_refits(lab, cohort, tmp_path):
     package = tmp_path / "site" / "compass_core"
-    shutil.copytree(PACKAGE, package, ignore=shutil.ignore_patterns("engine"))
-    (package / "engine").symlink_to(PACKAGE / "engine")  # with its compiled kernels
+    shutil.copytree(PACKAGE, package, ignore=shutil.ignore_patterns("engine", "families"))
+    for compiled in ("engine", "families"):  # with their cached kernels
+        (package / compiled).symlink_to(PACKAGE / compiled)
+    (package / "workflow").symlink_to(PACKAGE.parent / "workflow")
     lab.environment["PYTHONPATH"] = str(package.parent)
     lab.configure(data="trials.csv", models=["constant_accuracy"], subject_figures=0)
     cohort.to_csv(lab.folder / "trials.csv", index=False)
@@ -32,7 +34,12 @@ def test_plots_redraw_and_fitting_code_refits(lab, cohort, tmp_path):
     assert "draw" in lab.jobs
     assert "fit" not in lab.jobs
 
-    append_comment(package / "fitting/optimise.py")
+    record = package.parent / "scipy-99.dist-info"
+    record.mkdir()
+    (record / "METADATA").write_text("Name: scipy\nVersion: 99\n")
+    assert len(lab.refits("results/study/estimates.csv")) == 4
+
+    append_comment(package / "inference/optimise.py")
     cohort[cohort["subject"] != "s04"].to_csv(lab.folder / "trials.csv", index=False)
     assert len(lab.refits()) == 3
     for table in lab.results.rglob("*.csv"):

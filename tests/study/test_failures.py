@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 import compass_core as cc
+from compass_core.study.steps import analysis
 
 ESTIMATES = "results/study/estimates.csv"
 
@@ -20,7 +21,7 @@ def test_a_failed_subject_is_named_and_costs_nobody_else(lab, cohort):
     inputs = {path: path.read_bytes() for path in lab.folder.glob("*.csv")}
     lab.configure(data="{subject}.csv", models=["constant_accuracy"], subject_figures=0)
 
-    assert {name[-3:] for name in lab.refits()} == {"s01", "s03", "s04"}
+    assert {name[-3:] for name in lab.refits(succeeds=False)} == {"s01", "s03", "s04"}
     ending = lab.output[lab.output.index("2 subjects FAILED") :]
     assert "s02.csv, line" in ending and "`recode`" in ending and "<b>.csv" in ending
     for name in ("estimates.csv", "fits.csv"):
@@ -32,9 +33,13 @@ def test_a_failed_subject_is_named_and_costs_nobody_else(lab, cohort):
     assert "&lt;b&gt;" in report and "<b>" not in report
     assert "3 of 5 subjects" in report
 
-    lab.snakemake()
+    lab.snakemake(ESTIMATES, succeeds=False)
     assert lab.jobs == []
     assert "2 subjects FAILED" in lab.output
+    lab.configure(
+        data="{subject}.csv", models=["constant_accuracy"], drop={"subject": ["s02", "<b>"]}
+    )
+    assert lab.refits(ESTIMATES) == set()
     assert inputs == {path: path.read_bytes() for path in inputs}
 
 
@@ -42,7 +47,7 @@ def test_the_run_after_a_full_disk_and_a_kill_finishes(lab, cohort):
     table = pd.concat(cohort.assign(subject=cohort["subject"] + copy) for copy in "abcde")
     table.to_csv(lab.folder / "trials.csv", index=False)
     lab.configure(data="trials.csv", models=["learning"])
-    lab.snakemake(ESTIMATES, "--until", "compile", "refit")
+    lab.snakemake(ESTIMATES, "--until", "compile", "refit", "read")
 
     def small_disk():  # writing a fit fails part of the way through
         resource.setrlimit(resource.RLIMIT_FSIZE, (12_000, 12_000))
@@ -73,3 +78,23 @@ def test_the_run_after_a_full_disk_and_a_kill_finishes(lab, cohort):
         expected = pytest.approx(direct[row.subject[:3]].log_likelihood)
         assert cc.load_fit(lab.results / row.file).log_likelihood == expected
         assert row.log_likelihood == expected
+
+
+def test_a_stored_fit_that_could_not_be_read_is_read_again(fitted_study, cohort):
+    cohort.to_csv("t.csv", index=False)
+    study = fitted_study(data="t.csv", models=["constant_accuracy"])
+    path = study.fit_path("constant_accuracy", "s02")
+    whole = path.read_bytes()
+    path.write_bytes(whole[:100])
+    with pytest.raises(cc.DataError, match="s02"):
+        analysis.assess_shard(study, "0")
+    path.write_bytes(whole)
+    analysis.assess_shard(study, "0")
+    analysis.tabulate(study)
+    assert pd.read_csv(study.folder / "comparison.csv")["n_subjects"][0] == 4
+
+
+def test_a_simulated_or_published_subject_can_be_dropped(fitted_study):
+    simulate = {"model": "constant_accuracy", "subjects": 3, "trials": 9, "parameters": {"c0": 0}}
+    study = fitted_study(data={"simulate": simulate}, drop={"subject": ["s02"]})
+    assert study.subjects == list(study.truth()["subject"]) == ["s01", "s03"]

@@ -3,9 +3,10 @@ import pytest
 import xarray as xr
 
 import compass_core as cc
-from compass_core.study import analysis, groups, groups_report
-from compass_core.study.config import StudyConfig
+from compass_core.study.config.schema import StudyConfig
+from compass_core.study.report import groups as groups_report
 from compass_core.study.sections import Alert, Plot, Table
+from compass_core.study.steps import analysis, groups
 
 
 def run(study):

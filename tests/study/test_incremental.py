@@ -1,5 +1,6 @@
 """A study over months. Each step runs Snakemake and looks at which fits were written."""
 
+import os
 import shutil
 
 import pandas as pd
@@ -28,16 +29,23 @@ def test_only_what_changed_is_refitted(lab, cohort, fitted_study, tmp_path):
     assert lab.refits(ESTIMATES) == both("s02", "s03", "s04")
 
     # Neither times nor Snakemake's own records decide.
-    data.touch(), model.touch(), shutil.rmtree(lab.folder / ".snakemake")
+    data.touch(), model.touch()
     assert lab.refits(ESTIMATES) == set()
-    assert lab.jobs == []
+    assert set(lab.jobs) <= {"read"}
 
-    # A newcomer at the top of the table moves everyone's rows. A dry run foretells the real one.
+    # A newcomer at the top of the table moves everyone's rows, in a file that seems old.
     cohort.to_csv(data, index=False)
+    os.utime(data, (0, 0))
     assert lab.refits(ESTIMATES, "--dry-run") == set()
-    foretold = lab.jobs
     assert lab.refits(ESTIMATES) == both("s01")
-    assert lab.jobs == foretold == ["fit", "estimates"]
+    assert lab.jobs == ["read", "fit", "estimates"]
+
+    # The same, after Snakemake's records are lost.
+    cohort.loc[3, "correct"] = 1 - cohort.loc[3, "correct"]
+    cohort.to_csv(data, index=False)
+    os.utime(data, (0, 0))
+    shutil.rmtree(lab.folder / ".snakemake")
+    assert lab.refits(ESTIMATES) == {"learning/s01"}
 
     # One model reads `correct`. One subject's edit, one deleted fit, one subject who withdraws.
     cohort.loc[45, "correct"] = 1 - cohort.loc[45, "correct"]
@@ -48,7 +56,7 @@ def test_only_what_changed_is_refitted(lab, cohort, fitted_study, tmp_path):
     assert lab.refits(ESTIMATES) == {"speed/s03"}
 
     # A pending compilation, as after an upgrade, must not hide other work.
-    (lab.folder / "results/.work/engine.json").unlink()
+    (lab.folder / "results/.work/compiled_for_fitting").unlink()
     model.write_text(SPEED.replace("lognormal", "normal"))
     assert lab.refits(ESTIMATES) == {"speed/s01", "speed/s02", "speed/s03"}
 
@@ -63,4 +71,5 @@ def test_only_what_changed_is_refitted(lab, cohort, fitted_study, tmp_path):
     stored = estimates.loc["s02"].loc["learning"].set_index("parameter")["estimate"]
     assert (stored - direct).abs().max() < 1e-6
 
+    assert lab.refits(ESTIMATES, "-R", "refit") == both("s01", "s02", "s03")
     assert lab.refits(ESTIMATES, "--forceall") == both("s01", "s02", "s03")

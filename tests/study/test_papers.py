@@ -4,15 +4,16 @@ import re
 from pathlib import Path
 
 import pandas as pd
+import paper
 import pytest
 import yaml
+from papers import censoring, momentum
 
 from compass_core import CompassError, fit_each
-from compass_core.papers import censoring, momentum, steps
-from compass_core.study import papers
-from compass_core.study.config import StudyConfig, read_config
+from compass_core.study.config.files import read_config
+from compass_core.study.config.schema import StudyConfig
 from compass_core.study.sections import Plot
-from compass_core.study.sources import load_models, load_trials
+from compass_core.study.steps.sources import load_models, load_trials
 
 ROOT = Path(__file__).parents[2]
 CONFIG = ROOT / "config" / "config.yaml"
@@ -32,14 +33,14 @@ def shrunk(name):
         study["data"]["simulate"] |= {"subjects": 1, "trials": 40}
         study["data"]["simulate"].get("groups", {}).pop("balanced", None)
         entries = [m for m in study["models"] if isinstance(m, dict)]
-        wanted = [m for m in entries if m.get("name", m["model"]) in steps.MODELS[name]]
+        wanted = [m for m in entries if m.get("name", m["model"]) in paper.MODELS[name]]
         study["models"] = [entry | {"starts": 1} for entry in wanted]
     return study
 
 
 def test_every_studys_models_load():
     for study in read_config([CONFIG]).studies.values():
-        needed = steps.MODELS.get(study.paper.part, []) if study.paper else []
+        needed = paper.MODELS.get(study.paper.part, []) if study.paper else []
         assert set(needed) <= set(load_models(study))
 
 
@@ -49,9 +50,9 @@ def test_a_part_is_drawn_from_what_was_stored(name, fitted_study, monkeypatch):
     monkeypatch.setattr(momentum, "TRIALS", 30)
     study = fitted_study(**shrunk(name))
     if study.config.paper.computes:
-        papers.compute(study)
-    monkeypatch.setattr("compass_core.fitting.fit.search", None)  # no fit can run from here on
-    plots = [part for part in papers.section(study) if isinstance(part, Plot)]
+        paper.compute(study)
+    monkeypatch.setattr("compass_core.api.search", None)  # no fit can run from here on
+    plots = [part for part in paper.section(study) if isinstance(part, Plot)]
     assert [plot.name for plot in plots] == FIGURES[name]
     manual = (ROOT / "docs" / "papers.md").read_text()
     for plot in plots:
@@ -62,7 +63,7 @@ def test_a_part_is_drawn_from_what_was_stored(name, fitted_study, monkeypatch):
 
 def test_a_part_names_the_model_that_it_lacks(fitted_study):
     with pytest.raises(CompassError, match="needs a model named 'hybrid'"):
-        papers.compute(fitted_study(paper={"part": "hybrid"}))
+        paper.compute(fitted_study(paper={"part": "hybrid"}))
 
 
 def test_the_docs_study_of_ratings(shared):
@@ -70,7 +71,7 @@ def test_the_docs_study_of_ratings(shared):
     config = yaml.safe_load(text)["studies"]["happiness"]
     config = StudyConfig(**config | {"data": str(shared / "data" / "labs" / "dercon_affect.csv")})
     models = load_models(config)
-    table, _ = load_trials(config, models, None)
+    table, *_ = load_trials(config, models, None)
     fits = pd.DataFrame(
         {
             entry.name: fit_each(models[entry.name], table, **entry.options())

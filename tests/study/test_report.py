@@ -4,20 +4,15 @@ import re
 import pandas as pd
 
 import compass_core as cc
-from compass_core.study.equations import equations, parameters
-from compass_core.study.report import write_report
+from compass_core.study.report.equations import equations, parameters
 from compass_core.study.sections import draw_figures
-from compass_core.study.stamps import write_stamp
 
 TRUTH = {"drift": 0.08, "rt_variance": 0.05, "b0": -0.3, "b1": -0.2, "c0": 0.3}
 MARKUP = "<img src=x>$^$"
 
 
-def reported(study, files=()):
-    stamp = {"sections": ["overview:section"], "files": list(map(str, files))}
-    write_stamp(stamp, study.work / "stamps/figures.json")
+def reported(study):
     draw_figures(study)
-    write_report(study)
     return (study.folder / "report.html").read_text()
 
 
@@ -47,15 +42,20 @@ def test_a_study_in_which_everyone_failed_says_why(fitted_study, tmp_path):
     assert "1 subject failed" in reported(study)
 
 
-def test_a_stage_that_is_switched_off_leaves_no_results(fitted_study):
-    study = fitted_study()
-    files = [study.folder / name for name in ("one/a.csv", "one/b.csv", "two/a.csv", "notes.txt")]
-    for file in files:
+def test_only_the_workflows_own_files_are_retired(fitted_study, cohort):
+    cohort.to_csv("t.csv", index=False)
+    study = fitted_study(data="t.csv", models=["constant_accuracy", "learning"])
+    reported(study)
+    names = ("figures/mine.png", "fits/learning/mine.nc", "fits/older/s01.nc")
+    mine = [study.folder / name for name in names]
+    for file in mine:
         file.parent.mkdir(exist_ok=True)
         file.touch()
-    reported(study, files[:3])
-    reported(study, files[:1])
-    assert [file.exists() for file in files] == [True, False, False, True]
+    assert list(study.folder.glob("figures/*learning*"))
+    reported(fitted_study(data="t.csv", models=["constant_accuracy"]))
+    assert all(file.exists() for file in mine)
+    assert not list(study.folder.glob("figures/*learning*"))
+    assert list(study.folder.glob("fits/learning/*")) == [mine[1]]
 
 
 def test_equations_are_written_out():

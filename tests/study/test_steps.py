@@ -7,10 +7,11 @@ import pandas as pd
 import pytest
 
 import compass_core as cc
-from compass_core.study import fits
-from compass_core.study.config import Simulation
-from compass_core.study.planning import model_digest, share_out
-from compass_core.study.simulated import simulate_cohort
+from compass_core.study.config.schema import Simulation
+from compass_core.study.steps import fits
+from compass_core.study.steps.reading import share_out
+from compass_core.study.steps.simulated import simulate_study
+from compass_core.study.storage.digests import model_digest
 
 CHANCE = "constant_accuracy"
 TRUTH = {"drift": 0.08, "rt_variance": 0.05, "b0": -0.3, "b1": -0.2, "c0": 0.3}
@@ -115,12 +116,12 @@ def test_simulated_subjects_vary_as_asked():
         design={"cue": ["a", "b", "c", "d"]},
         shuffle=True,
     )
-    table, truth = simulate_cohort(simulation)
+    table, truth = simulate_study(simulation)
     for group, value in (("low", 0.1), ("high", 1.0)):
         logs = np.log([x for who, name, x in truth if name == "drift" and who.startswith(group)])
         assert logs.mean() == pytest.approx(np.log(value), abs=0.2)
         assert logs.std() == pytest.approx(0.5, abs=0.15)
     blocks = table["cue"].to_numpy().reshape(-1, 4)
     assert all(sorted(block) == list("abcd") for block in blocks) and len(set(blocks[:, 0])) == 4
-    fewer, _ = simulate_cohort(simulation.model_copy(update={"subjects": 1}))
+    fewer, _ = simulate_study(simulation.model_copy(update={"subjects": 1}))
     np.testing.assert_array_equal(fewer["rt"][8:], table.query("subject == 'high-01'")["rt"])

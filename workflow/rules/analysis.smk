@@ -1,82 +1,67 @@
-from compass_core.study.analysis_config import ANALYSIS_CODE, RECOVERY_CODE, entry_files
+project.add_section(
+    "report.analysis:section",
+    needs=lambda study: [study.work / "analysis.json"] if study.model_names else [],
+)
+project.add_section(
+    "report.recovery:section",
+    needs=lambda study: (
+        [study.work / "recovery.json"] if study.model_names and study.config.recovery.runs else []
+    ),
+)
 
-project.add_section(
-    "analysis_report:section",
-    needs=lambda study: (
-        [study.folder / name for name in ("comparison.csv", "regressors.csv", "analysis")]
-        + [study.work / "analysis.json"]
-        if study.model_names
-        else []
-    ),
-)
-project.add_section(
-    "recovery:section",
-    needs=lambda study: (
-        [study.folder / "recovery" / "parameters.csv", study.work / "recovery.json"]
-        if study.model_names and study.config.recovery.runs
-        else []
-    ),
-)
+
+checkpoint compare:
+    """Gather the shards' assessments into comparison.csv, regressors.csv and analysis/."""
+    input:
+        project.per_shard("results/{study}/.work/assessed/{shard}.json"),
+        project.inputs(lambda s: [s.work / f"group_scores/{name}.json" for name in s.group_fits]),
+        "results/{study}/estimates.csv",
+    output:
+        "results/{study}/.work/analysis.json",
+        report("results/{study}/comparison.csv", category="{study}"),
+        "results/{study}/regressors.csv",
+    log:
+        "results/{study}/logs/compare.log",
+    params:
+        project.watch(batch="analysis"),
+    shell:
+        step("steps.analysis:tabulate")
 
 
 rule assess:
     """Scores, residuals, regressors and whatever `analysis:` asks, where they are out of date."""
     input:
-        "results/{study}/.work/fitted/{shard}.jsonl",
-        project.watch("assess", lambda study: study.config.analysis, code=ANALYSIS_CODE),
-        lambda w: project.trials(w) if project[w.study].config.analysis.has_extras else [],
+        "results/{study}/.work/fitted/{shard}.json",
         project.inputs(
-            lambda study: (
-                ["results/.work/compiled_for_simulation"]
-                if study.config.analysis.has_extras
-                else []
-            )
+            lambda study: ["results/.work/compiled_for_simulation"]
+            * study.config.analysis.has_extras
         ),
     output:
-        "results/{study}/.work/assessed/{shard}.json",
+        r"results/{study}/.work/assessed/{shard,\d+}.json",
     log:
         "results/{study}/logs/assess_{shard}.log",
-    conda:
-        ENVIRONMENT
+    params:
+        project.watch(
+            lambda s, w: (s.config.analysis, s.config.analysis.has_extras and s.plan["data"])
+        ),
     shell:
-        step("analysis:assess_shard", "shard")
-
-
-rule compare:
-    input:
-        project.per_shard("results/{study}/.work/assessed/{shard}.json"),
-        "results/{study}/estimates.csv",
-        project.trials,
-        project.inputs(entry_files),
-        project.watch("compare", lambda study: [entry_files(study), study.config.recovery.runs > 0]),
-    output:
-        report("results/{study}/comparison.csv", category="{study}"),
-        "results/{study}/regressors.csv",
-        directory("results/{study}/analysis"),
-        "results/{study}/.work/analysis.json",
-    log:
-        "results/{study}/logs/compare.log",
-    conda:
-        ENVIRONMENT
-    shell:
-        step("analysis:tabulate")
+        step("steps.analysis:assess_shard", "shard")
 
 
 rule recover:
     """Simulate one shard's subjects from their fits, and fit every model to each simulation."""
     input:
-        "results/{study}/.work/fitted/{shard}.jsonl",
-        project.trials,
-        project.watch("recover", lambda study: study.config.recovery, code=RECOVERY_CODE),
+        "results/{study}/.work/fitted/{shard}.json",
         "results/.work/compiled_for_simulation",
+        project.inputs(),
     output:
-        "results/{study}/.work/recovered/{shard}.json",
+        r"results/{study}/.work/recovered/{shard,\d+}.json",
     log:
         "results/{study}/logs/recover_{shard}.log",
-    conda:
-        ENVIRONMENT
+    params:
+        project.watch(lambda study, w: (study.config.recovery, study.plan["data"])),
     shell:
-        step("recovery:recover_shard", "shard")
+        step("steps.recovery:recover_shard", "shard")
 
 
 rule recovery:
@@ -91,7 +76,5 @@ rule recovery:
         "results/{study}/.work/recovery.json",
     log:
         "results/{study}/logs/recovery.log",
-    conda:
-        ENVIRONMENT
     shell:
-        step("recovery:tabulate")
+        step("steps.recovery:tabulate")

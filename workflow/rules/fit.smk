@@ -1,4 +1,4 @@
-project.add_section("overview:section")
+project.add_section("report.overview:section")
 
 
 localrules:
@@ -9,70 +9,67 @@ localrules:
 # every other reason to run the jobs after it, and leave stale results.
 rule compile:
     """Compile the engine once, so that parallel jobs do not each do it."""
-    input:
-        project.engine,
     output:
         touch("results/.work/compiled_for_{use}"),
     log:
         "results/.work/compile_{use}.log",
     priority: 2
-    conda:
-        ENVIRONMENT
+    params:
+        code=lambda wildcards: digests.code_digest(*digests.ENGINE_CODE),
     shell:
-        step("kernels:for_{wildcards.use}", of_study=False)
+        step("steps.kernels:compile_for", arguments="{wildcards.use}")
 
 
-rule simulate:
+checkpoint read:
+    """Read or simulate the trials, and list the subjects."""
     input:
-        project.inputs(lambda study: [study.work / "simulation.json"]),
-        "results/.work/compiled_for_simulation",
+        project.sources,
     output:
-        "results/{study}/data/trials.csv",
-        "results/{study}/data/truth.csv",
+        "results/{study}/.work/plan.json",
     log:
-        "results/{study}/logs/simulate.log",
-    conda:
-        ENVIRONMENT
+        "results/{study}/logs/read.log",
+    priority: 2
+    params:
+        settings=project.settings,
+        sources=project.source_digest,
     shell:
-        step("simulated:simulate_study")
+        step("steps.reading:read_as_given", arguments="{wildcards.study:q} {params.settings:q}")
 
 
 rule refit:
-    """A token that each stored fit is tied to, so that --forceall really refits."""
+    """The store of finished work, keyed by content. Forcing this rule empties it."""
     output:
-        "results/{study}/.work/token",
+        directory("results/{study}/.work/store"),
     log:
         "results/{study}/logs/refit.log",
-    conda:
-        ENVIRONMENT
     shell:
-        "echo $(date) $RANDOM $RANDOM > {output:q}"
+        "mkdir -p {output:q}"
 
 
-rule fit:
+checkpoint fit:
     """Write fits/<model>/<subject>.nc for one shard's subjects, where they are out of date."""
     input:
-        project.task,
-        project.simulated,
-        "results/{study}/.work/token",
+        project.inputs(),
+        "results/{study}/.work/store",
         "results/.work/compiled_for_fitting",
     output:
-        "results/{study}/.work/fitted/{shard}.jsonl",
+        r"results/{study}/.work/fitted/{shard,\d+}.json",
     log:
         "results/{study}/logs/fit_{shard}.log",
     priority: 1
-    conda:
-        ENVIRONMENT
+    params:
+        project.watch(
+            lambda study, w: study.shard_task(w.shard), digests.FITTING_CODE, batch="fit/{shard}"
+        ),
     shell:
-        step("fits:fit_shard", "shard")
+        step("steps.fits:fit_shard", "shard")
 
 
 rule estimates:
     input:
-        project.per_shard("results/{study}/.work/fitted/{shard}.jsonl"),
-        project.trials,
-        project.inputs(lambda study: [study.work / "roster.json"]),
-        project.watch("estimates", code=["study/tables.py"]),
+        project.must_succeed,
+        project.per_shard("results/{study}/.work/fitted/{shard}.json"),
+        "results/.work/compiled_for_fitting",  # so that it begins while the data are read
     output:
         report("results/{study}/estimates.csv", category="{study}"),
         "results/{study}/fits.csv",
@@ -80,7 +77,7 @@ rule estimates:
     log:
         "results/{study}/logs/estimates.log",
     priority: 1
-    conda:
-        ENVIRONMENT
+    params:
+        project.watch(lambda study, w: (study.plan["data"], study.model_names)),
     shell:
-        step("tables:collect")
+        step("steps.tables:collect")

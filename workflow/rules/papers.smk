@@ -1,5 +1,11 @@
+import glob
+
+from compass_core.study.folder import WORKFLOW
+
+SCRIPTS = glob.escape(f"{WORKFLOW}/scripts")
+
 project.add_section(
-    "papers:section",
+    f"{WORKFLOW}/scripts/paper.py:section",
     needs=lambda study: (
         [study.folder / "paper.nc"] if study.config.paper and study.config.paper.computes else []
     ),
@@ -9,15 +15,7 @@ project.add_section(
 rule paper:
     """The fits and simulations that a paper's figures need beyond the study's own."""
     input:
-        project.trials,
-        project.watch(
-            "paper",
-            lambda study: (study.config.paper, study.plan["models"]),
-            code=[
-                *("engine", "model", "model/builtin/*.yaml", "fitting"),
-                *("analysis/learners.py", "analysis/scores.py", "papers/*.py"),
-            ],
-        ),
+        project.inputs(),
         "results/.work/compiled_for_fitting",
         "results/.work/compiled_for_simulation",
     output:
@@ -25,7 +23,10 @@ rule paper:
     log:
         "results/{study}/logs/paper.log",
     priority: 1
-    conda:
-        ENVIRONMENT
+    params:
+        project.watch(
+            lambda study, w: (study.config.paper, study.plan["models"], study.plan["data"]),
+            code=[*digests.ANALYSIS_CODE, f"{SCRIPTS}/paper.py", f"{SCRIPTS}/papers/*.py"],
+        ),
     shell:
-        step("papers:compute")
+        step(f"{WORKFLOW}/scripts/paper.py:compute")

@@ -1,49 +1,35 @@
 localrules:
-    page,
     index,
 
 
-rule draw:
-    """All of a study's figures, from stored results."""
+checkpoint draw:
+    """A study's figures and its report, from stored results."""
     input:
         "results/{study}/estimates.csv",
-        "results/{study}/fits.csv",
-        project.trials,
-        project.inputs(project.figure_inputs),
+        "results/{study}/.work/outcome.json",
+        project.inputs(project.section_inputs),
     output:
-        report(directory("results/{study}/figures"), patterns=["{name}.png"], category="{study}"),
-        "results/{study}/.work/parts.json",
+        report("results/{study}/report.html", category="{study}"),
     log:
         "results/{study}/logs/draw.log",
-    conda:
-        ENVIRONMENT
+    params:
+        project.watch(
+            lambda study, w: study.plan,
+            code=[*digests.REPORT_CODE, f"{SCRIPTS}/**/*.py"],
+            batch="figures",
+        ),
     shell:
         step("sections:draw_figures")
 
 
-rule page:
-    input:
-        "results/{study}/.work/parts.json",
-        "results/{study}/.work/outcome.json",
-    output:
-        report("results/{study}/report.html", category="{study}"),
-    log:
-        "results/{study}/logs/page.log",
-    conda:
-        ENVIRONMENT
-    shell:
-        step("report:write_report")
-
-
 rule index:
     input:
-        project.listing,
         expand("results/{study}/report.html", study=project.names(published=False)),
     output:
         "results/index.html",
     log:
         "results/.work/index.log",
-    conda:
-        ENVIRONMENT
+    params:
+        studies=list(project.config.studies),
     shell:
-        step("report:write_index", of_study=False)
+        step("report.page:write_index", arguments="{params.studies:q}")

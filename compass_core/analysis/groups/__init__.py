@@ -1,0 +1,1 @@
+"""Statistics across subjects, and between groups."""

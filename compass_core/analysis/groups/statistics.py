@@ -1,0 +1,229 @@
+"""Statistics across subjects who were fitted one by one.
+
+An estimate on a bound is a real estimate, and is used. One that is not identified or did not
+converge is only where the search stopped, and is left out. Every row counts both kinds.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import combinations
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from ...errors import DataError, listed
+from ...families.special import critical_value
+from ...inference.significance import holm, t_columns
+from ...inference.uncertainty import FIXED, NOT_CONVERGED, NOT_IDENTIFIED, ON_BOUND
+from ...io.cohort import Cohort, estimable, regression_terms
+from ...io.columns import label
+from ...io.reserved import RESERVED
+from ...results.fit import Fit
+from ..uncertainty import trial_keys
+
+# Fits by subject, or their table with columns subject, parameter, estimate and status.
+Estimates: TypeAlias = Mapping[str, Fit] | pd.DataFrame
+
+NO_ESTIMATE = "no estimate"
+NO_GROUP = "(blank)"
+
+
+def estimates_of(fits: Estimates) -> pd.DataFrame:
+    """A row for each subject and free parameter."""
+    if not isinstance(fits, pd.DataFrame):
+        fits = pd.DataFrame(
+            [
+                (subject, *row)
+                for subject, fit in fits.items()
+                for row in zip(fit.estimates.index, fit.theta, fit.status, strict=True)
+            ],
+            columns=["subject", "parameter", "estimate", "status"],
+        )
+    # Fitted alone, a subject's `b0[s01]` is its b0.
+    names = [
+        n.removesuffix(f"[{s}]") for n, s in zip(fits["parameter"], fits["subject"], strict=True)
+    ]
+    table = fits.assign(parameter=names)[fits["status"] != FIXED]
+    if table.duplicated(["subject", "parameter"]).any():
+        raise DataError("a subject has two estimates of one parameter. Give one model's at a time.")
+    return table
+
+
+def _by_parameter(fits: Estimates, subjects: Cohort) -> Iterator[tuple[str, pd.DataFrame]]:
+    """Each parameter's `status` for every subject, with the `estimate` blank unless it is used."""
+    table = estimates_of(fits)
+    if unknown := sorted(set(table["subject"]) - set(subjects.table.index)):
+        raise DataError(f"fitted, but not in the cohort: {listed(unknown)}.")
+    for name, rows in table.groupby("parameter", sort=False):
+        rows = rows.set_index("subject").reindex(subjects.table.index)
+        status = rows["status"].fillna(NO_ESTIMATE)
+        usable = ~status.isin([NOT_IDENTIFIED, NOT_CONVERGED])
+        yield (
+            str(name),
+            pd.DataFrame({"estimate": rows["estimate"].where(usable), "status": status}),
+        )
+
+
+def _account(rows: pd.DataFrame) -> dict[str, Any]:
+    out = rows["estimate"].isna()
+    return {
+        "n": int((~out).sum()),
+        "n_on_bound": int((rows["status"][~out] == ON_BOUND).sum()),
+        "n_left_out": int(out.sum()),
+        "left_out": "; ".join(
+            f"{status}: {listed(own.index)}" for status, own in rows[out].groupby("status")
+        ),
+    }
+
+
+def _t_row(estimate: float, std_error: float, df: float) -> dict[str, float]:
+    return {key: float(value) for key, value in t_columns(estimate, std_error, df).items()}
+
+
+def group_means(fits: Estimates, subjects: Cohort, by: str | None = "group") -> pd.DataFrame:
+    """Each parameter's mean by group, with a 95% t interval. `by=None` takes everyone together."""
+    rows, groups = [], groups_or_blank(subjects, by)
+    for name, estimates in _by_parameter(fits, subjects):
+        for group, own in estimates.groupby(groups, observed=True):
+            values = own["estimate"].dropna()
+            mean = _t_row(values.mean(), values.sem(), len(values) - 1)
+            rows.append(
+                {"parameter": name, "group": group, "mean": mean["estimate"]}
+                | {key: mean[key] for key in ("std_error", "lower", "upper")}
+                | {"median": values.median(), "sd": values.std()}
+                | _account(own)
+            )
+    return pd.DataFrame(rows)
+
+
+def groups_or_blank(subjects: Cohort, by: str | None) -> pd.Series:
+    if by is None:
+        return pd.Series("all", subjects.table.index)
+    return subjects.groups(by).cat.add_categories(NO_GROUP).fillna(NO_GROUP)
+
+
+def _two_samples(first: np.ndarray, second: np.ndarray) -> dict[str, float]:
+    from scipy.stats import mannwhitneyu
+    from statsmodels.stats.weightstats import CompareMeans
+
+    n = np.array([len(first), len(second)])
+    if n.min() < 2:
+        return {}
+    variances = np.array([first.var(ddof=1), second.var(ddof=1)])
+    difference, df, ranks = second.mean() - first.mean(), n.sum() - 2, mannwhitneyu(second, first)
+    row = {"estimate": difference, "rank_biserial": 2 * ranks.statistic / n.prod() - 1}
+    row["p_rank"] = ranks.pvalue
+    if variances.any():
+        welch = CompareMeans.from_data(second, first)
+        row |= _t_row(difference, welch.std_meandiff_separatevar, welch.dof_satt())
+        unbiased = np.exp(special.gammaln(df / 2) - special.gammaln((df - 1) / 2)) / np.sqrt(df / 2)
+        g = unbiased * difference / np.sqrt(variances @ (n - 1) / df)
+        reach = critical_value(0.95) * np.sqrt((1 / n).sum() + g**2 / (2 * n.sum()))
+        row |= {"hedges_g": g, "g_lower": g - reach, "g_upper": g + reach}
+    return row
+
+
+def group_tests(fits: Estimates, subjects: Cohort, by: str = "group") -> pd.DataFrame:
+    """Welch's and Mann and Whitney's tests, for each parameter and each two groups.
+
+    Differences are `group` less `reference`. Holm's correction is over the whole table.
+    """
+    groups = subjects.groups(by)
+    if len(groups.cat.categories) < 2:
+        raise DataError(f"{by!r} has fewer than two groups to compare.")
+    rows = [
+        {"parameter": name, "group": second, "reference": first}
+        | _two_samples(*(own["estimate"][groups == g].dropna().to_numpy() for g in (first, second)))
+        | _account(
+            _without(own, groups.isna(), f"no {by}")[groups.isin([first, second]) | groups.isna()]
+        )
+        for name, own in _by_parameter(fits, subjects)
+        for first, second in combinations(groups.cat.categories, 2)
+    ]
+    columns = [
+        *("parameter", "group", "reference", *t_columns(0, 1, 1), "p_holm"),
+        *("hedges_g", "g_lower", "g_upper", "rank_biserial", "p_rank", "p_rank_holm"),
+        *("n", "n_on_bound", "n_left_out", "left_out"),
+    ]
+    table = pd.DataFrame(rows, columns=columns)
+    return table.assign(p_holm=holm(table["p"]), p_rank_holm=holm(table["p_rank"]))
+
+
+def _without(rows: pd.DataFrame, these: Any, reason: str) -> pd.DataFrame:
+    return rows.assign(
+        estimate=rows["estimate"].mask(these), status=rows["status"].mask(these, reason)
+    )
+
+
+def _least_squares(x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Coefficients and their HC3 standard errors, which let subjects differ in precision."""
+    from statsmodels.regression.linear_model import OLS
+
+    if not estimable(x):
+        return np.full(x.shape[1], np.nan), np.full(x.shape[1], np.nan)
+    sizes = np.abs(x).max(axis=0)
+    whole = OLS(y, x / sizes).fit()
+    # A subject alone in its group has no residual, so what rests on it has no error.
+    alone = whole.get_influence().hat_matrix_diag > 1 - 1e-9
+    unknown = (np.abs(whole.model.pinv_wexog[:, alone]) > 1e-10).any(axis=1)
+    errors = OLS(y[~alone], x[~alone] / sizes).fit().HC3_se * (np.ptp(y) > 0)
+    return whole.params / sizes, np.where(unknown, np.nan, errors) / sizes
+
+
+def regress_estimates(
+    fits: Estimates, subjects: Cohort, predictors: Sequence[str], factors: Sequence[str] = ()
+) -> pd.DataFrame:
+    """Each parameter regressed on groups and covariates. Holm's correction is over the slopes."""
+    design, rows = regression_terms(subjects, predictors, factors), []
+    for name, own in _by_parameter(fits, subjects):
+        own = _without(own, ~design.known, "blank predictor")
+        used = own["estimate"].notna().to_numpy()
+        x = design.matrix.to_numpy()[used]
+        fitted = _least_squares(x, own["estimate"].to_numpy()[used])
+        rows += [
+            {"parameter": name, "term": term}
+            | _t_row(estimate, std_error, len(x) - x.shape[1])
+            | {"p_holm": np.nan}
+            | _account(own)
+            for term, estimate, std_error in zip(design.matrix.columns, *fitted, strict=True)
+        ]
+    table = pd.DataFrame(rows)
+    if rows:
+        table["p_holm"] = holm(table["p"].where(table["term"] != design.matrix.columns[0]))
+    return table
+
+
+def state_table(fit: Fit, subject: str | None = None) -> pd.DataFrame:
+    """Smoothed means, indexed by subject, visit if there is one, and trial."""
+    keys = trial_keys(fit)
+    keys = keys.assign(**{name: keys[name].map(label) for name in keys.columns[:-1]})
+    if subject is not None:
+        keys = pd.concat(
+            [pd.Series(subject, keys.index, name="subject"), keys.filter(RESERVED[1:])], axis=1
+        )
+    means = fit.data["smoothed_mean"]
+    return pd.DataFrame(means, pd.MultiIndex.from_frame(keys), fit.state_labels)
+
+
+def mean_trajectories(
+    fits: Fit | Mapping[str, Fit] | pd.DataFrame, subjects: Cohort, by: str | None = "group"
+) -> pd.DataFrame:
+    """Each state's smoothed mean by group and trial, with a 95% t interval over the `n` subjects.
+
+    `fits` is a group fit, the fits by subject, or rows from `state_table`.
+    """
+    if isinstance(fits, Mapping):
+        fits = pd.concat([state_table(fit, subject) for subject, fit in fits.items()])
+    states = state_table(fits) if isinstance(fits, Fit) else fits
+    keys = list(states.index.names)
+    if states.index.has_duplicates:  # trial numbers that start again in each block
+        counted = states.groupby(keys[:-1]).cumcount().to_numpy() + 1
+        states = states.droplevel("trial").set_index(pd.Index(counted, name="trial"), append=True)
+    long = states.rename_axis(columns="state").stack().dropna().rename("value").reset_index()
+    long["group"] = groups_or_blank(subjects, by).reindex(long["subject"]).array
+    long["state"] = pd.Categorical(long["state"], states.columns)
+    table = long.groupby(["state", "group", *keys[1:]], observed=True)["value"]
+    table = table.agg(mean="mean", std_error="sem", n="size").reset_index()
+    limits = t_columns(table["mean"], table["std_error"], table["n"] - 1)
+    return table.assign(lower=limits["lower"], upper=limits["upper"])

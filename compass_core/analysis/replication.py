@@ -1,0 +1,71 @@
+"""Data simulated from a fit on its own design, and refits to them."""
+
+import zlib
+
+import numpy as np
+import pandas as pd
+
+from ..api import fit as fit_model
+from ..api import simulate
+from ..io.columns import label_codes
+from ..model.expressions import parse
+from ..model.leaks import closed_loop, gives_away
+from ..model.model import Model
+from ..results.fit import Fit
+
+
+def generator(seed: int, *names: str) -> np.random.Generator:
+    """A stream of its own for each subject, so that pooled results share no random numbers."""
+    return np.random.default_rng([seed, *(zlib.crc32(name.encode()) for name in names)])
+
+
+def replicate(
+    fit: Fit,
+    rng: np.random.Generator,
+    model: Model | None = None,
+    table: pd.DataFrame | None = None,
+) -> pd.DataFrame:
+    """The session as it might have gone, with states drawn afresh at the fit's estimates."""
+    table = fit.table if table is None else table
+    return simulate(model or fit.model, table, fit.estimates, seed=rng, gap=fit.settings.gap)
+
+
+def refit(fit: Fit, model: Model, table: pd.DataFrame) -> Fit:
+    """Fit a model to a table by the method of `fit`."""
+    return fit_model(model, table, **fit.settings.model_dump())
+
+
+def with_task(model: Model, task: dict[str, dict]) -> Model:
+    """The model with these task columns too, where it does not draw them itself."""
+    own = {*model.spec.task, *model.spec.observations}
+    added = {name: column for name, column in task.items() if name not in own}
+    return model.update({"task": added}) if added else model
+
+
+def task_of(model: Model) -> dict[str, dict]:
+    """The model's task columns that another model could draw: those made of columns alone."""
+    spec = model.spec
+    private = {*spec.parameters, *spec.states}
+    bound = {
+        place.removeprefix("task.").rpartition(".")[0]
+        for place, text in spec.expressions()
+        if place.startswith("task.") and private.intersection(parse(text).names())
+    }
+    return {n: column for n, column in model.to_dict().get("task", {}).items() if n not in bound}
+
+
+def open_loop_note(model: Model, table: pd.DataFrame) -> str:
+    """A warning if a state's input follows the behaviour, but would not follow a simulation's."""
+    spec = model.spec
+    inputs = {n for state in spec.states.values() for n in parse(state.next).names(skip=("lead",))}
+    inputs -= {
+        n for section in spec.observations.values() for n in parse(section.predictor).names()
+    }
+    inputs -= {*spec.observations, *closed_loop(spec), *(s.by for s in spec.states.values())}
+    return "; ".join(
+        f"{column!r} follows {name!r} in the data, but is held fixed in simulation. "
+        "Declare it under `task:`"
+        for column in sorted(inputs.intersection(model.columns, table.columns))
+        for name in spec.observations
+        if name in table and gives_away(label_codes(table, column), label_codes(table, name))
+    )

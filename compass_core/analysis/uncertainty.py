@@ -1,0 +1,188 @@
+"""Uncertainty beyond one parameter or one trial at a time."""
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtr
+
+from ..engine.engine import States
+from ..errors import CompassError, check_count, check_probability, did_you_mean
+from ..families.special import critical_value
+from ..inference.intervals import Profile
+from ..inference.objective import priors_of
+from ..inference.uncertainty import FIXED, NOT_IDENTIFIED, OK, ON_BOUND
+from ..io.columns import label_code, label_codes
+from ..io.reserved import SERIES
+from ..results.fit import Fit
+from .replication import generator
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+Trial = int | Mapping[str, Any]
+
+
+def trial_keys(fit: Fit) -> pd.DataFrame:
+    """The columns that name each row. Without a `trial` column, each series counts from 1."""
+    table, checked = fit.table, fit.design.table
+    keys = table[[name for name in SERIES if name in table]].copy()
+    if checked.trials is not None:
+        return keys.assign(trial=checked.trials)
+    series = [checked.dividers[name] for name in keys] or [np.zeros(len(table))]
+    return keys.assign(trial=keys.groupby(series).cumcount().to_numpy() + 1)
+
+
+def profiled_parameters(fit: Fit) -> list[str]:
+    return list(fit.status.index[fit.status.isin([OK, ON_BOUND, NOT_IDENTIFIED])])
+
+
+def profile_likelihood(
+    fit: Fit, parameter: str, values: Iterable[float] | None = None
+) -> pd.DataFrame:
+    """How far the log-likelihood, plus any log prior, drops with a parameter held at each value.
+
+    The others are refitted. By default the values reach a little past the 95% interval.
+    """
+    lower, upper = fit.profile_interval(parameter)
+    i = fit.design.parameters.labels.index(parameter)
+    centre, space = fit.theta[i], fit.data.maximum.space()
+    if values is None:
+        reach = 1.3 * (np.array([lower, upper]) - centre)
+        endless = 5 * (np.abs(reach[np.isfinite(reach)]).max(initial=0) or max(abs(centre), 1.0))
+        reach = np.nan_to_num(reach, neginf=-endless, posinf=endless)
+        ends = np.clip(centre + reach, space.lower[i], space.upper[i])
+        values = np.clip(
+            centre + np.outer(ends - centre, np.linspace(0, 1, 13) ** 1.5), *ends
+        ).ravel()
+    grid = np.unique(list(values))
+    if not ((space.lower[i] <= grid) & (grid <= space.upper[i])).all():
+        raise CompassError(f"values must lie within the bounds of {parameter!r}.")
+    drops = {centre: 0.0}
+    for outward in (grid[grid < centre][::-1], grid[grid > centre]):
+        profile = Profile(space, fit.data.maximum.estimate, i)
+        drops |= {value: profile(value)[0] ** 2 / 2 for value in outward}
+    return pd.DataFrame({"parameter": parameter, "value": grid, "drop": [drops[v] for v in grid]})
+
+
+def parameter_posterior(fit: Fit) -> pd.DataFrame:
+    """Each free parameter's prior, posterior mode, normal approximation's SD, and interval."""
+    priors = np.full(len(fit.theta), "flat", object)
+    for prior, index in priors_of(fit.design):
+        given = prior.model_dump(exclude_none=True, exclude={"family"})
+        priors[index] = f"{prior.family}({', '.join(f'{k}={v:g}' for k, v in given.items())})"
+    table = fit.summary().rename(columns={"estimate": "mode", "std_error": "sd"})
+    table.insert(0, "prior", priors)
+    return table[fit.design.parameters.free]
+
+
+def draw_paths(fit: Fit, draws: int = 1000, seed: int = 0) -> "xr.DataArray":
+    """Joint draws of the states given all trials, at the estimates: (draw, trial, state)."""
+    import xarray as xr
+
+    check_count("draws", draws)
+    if fit.settings.update != "ep":
+        raise CompassError("paths can be drawn only from a fit with the default update.")
+    design = fit.design
+    paths = design.engine.draw_paths(fit.theta, draws, generator(seed, *design.table.subjects))
+    keys = {name: ("trial", column.to_numpy()) for name, column in trial_keys(fit).items()}
+    coordinates = {**keys, "state": design.state_labels}
+    return xr.DataArray(paths[:, design.timeline.steps], coordinates, ("draw", "trial", "state"))
+
+
+def estimation_variance(
+    fit: Fit, quantity: Callable[[np.ndarray, States], np.ndarray]
+) -> np.ndarray:
+    """What the parameters' uncertainty adds to a posterior mean's variance, by the delta method.
+
+    `quantity` takes θ and the posterior by step. Parameters without a standard error add nothing.
+    """
+    parameters, covariance = fit.design.parameters, fit.covariance.to_numpy()
+
+    def at(theta: np.ndarray) -> np.ndarray:
+        return quantity(theta, fit.design.engine.posterior(theta, fit.settings.update))
+
+    centre, index = at(fit.theta), np.flatnonzero(fit.status == OK)
+    slopes = np.empty((len(index), *centre.shape))
+    for slope, i in zip(slopes, index, strict=True):
+        theta = fit.theta.copy()
+        step = min(1e-3 * covariance[i, i] ** 0.5, (parameters.upper[i] - theta[i]) / 2)
+        theta[i] += step
+        slope[:] = (at(theta) - centre) / step
+    return (slopes * np.tensordot(covariance[np.ix_(index, index)], slopes, 1)).sum(axis=0)
+
+
+def _step_of(fit: Fit, trial: Trial) -> int:
+    keys = fit.table.assign(trial=trial_keys(fit)["trial"].to_numpy())
+    wanted = trial if isinstance(trial, Mapping) else {"trial": trial}
+    matches = np.ones(len(keys), bool)
+    for name, value in wanted.items():
+        if name not in keys:
+            raise CompassError(f"the table has no column {name!r}.{did_you_mean(name, keys)}")
+        matches &= label_codes(keys, name) == label_code(value)
+    if not matches.any():
+        raise CompassError(f"the table has no row for trial {trial!r}.")
+    if matches.sum() > 1:
+        raise CompassError(
+            f"{matches.sum()} rows match {trial!r}. Name one, as in {{'visit': 2, 'trial': 10}}."
+        )
+    return int(fit.design.by_row(np.arange(fit.design.timeline.n_steps))[matches][0])
+
+
+def _covariance_between(posterior: States, early: int, late: int) -> np.ndarray:
+    """Cov(x(late), x(early)). The posterior is Markov, so lag-one regressions chain together."""
+    between = slice(early, late)
+    sd = posterior.smoothed.sd[between]
+    unit = np.divide(1, sd, out=np.zeros_like(sd), where=sd > 0)
+    scaling = unit[:, :, None] * unit[:, None]
+    inverses = np.linalg.pinv(posterior.smoothed.cov[between] * scaling, 1e-10, hermitian=True)
+    covariance = posterior.smoothed.cov[early]
+    for regression in posterior.lag_one[early + 1 : late + 1] @ (inverses * scaling):
+        covariance = regression @ covariance
+    return covariance
+
+
+def contrast(
+    fit: Fit, first: Trial, second: Trial, *, level: float = 0.95, hold_parameters: bool = False
+) -> pd.DataFrame:
+    """Each state's change from one trial to another, and the probability that it rose.
+
+    A trial is its number, or a mapping such as {"visit": 2, "trial": 10}.
+    The parameters' uncertainty is included, unless `hold_parameters`.
+    """
+    check_probability("level", level)
+    start, end = _step_of(fit, first), _step_of(fit, second)
+
+    def change(_: np.ndarray, posterior: States) -> np.ndarray:
+        return posterior.smoothed.mean[end] - posterior.smoothed.mean[start]
+
+    posterior = fit.design.engine.posterior(fit.theta, fit.settings.update)
+    apart = (posterior.smoothed.cov[start] + posterior.smoothed.cov[end]).diagonal()
+    variance = apart - 2 * _covariance_between(posterior, *sorted((start, end))).diagonal()
+    still = variance <= 1e-10 * apart  # nothing but rounding
+    difference = change(fit.theta, posterior)
+    difference[still & (difference**2 <= 1e-10 * apart)] = 0
+    variance[still], note = 0, ""
+    if not hold_parameters:
+        variance += np.where(still & (difference == 0), 0, estimation_variance(fit, change))
+        if held := [name for name, status in fit.status.items() if status not in (OK, FIXED)]:
+            note = f"leaves out the uncertainty of {', '.join(held)}"
+            variance[variance == 0] = np.nan  # a noise estimated as 0 does not prove no change
+    sd = np.sqrt(variance)
+    return pd.DataFrame(
+        {
+            "state": fit.state_labels,
+            "difference": difference,
+            "sd": sd,
+            "lower": difference - critical_value(level) * sd,
+            "upper": difference + critical_value(level) * sd,
+            "probability_rose": probability_above(difference, sd),
+            "note": note,
+        }
+    )
+
+
+def probability_above(mean: np.ndarray, sd: np.ndarray) -> np.ndarray:
+    """P(x > 0) for a normal x, whose SD may be 0."""
+    return ndtr(np.divide(mean, sd, out=np.where(mean > 0, np.inf, -np.inf), where=sd != 0))

@@ -1,0 +1,217 @@
+"""Fitting and simulating: from a model and a table to a result."""
+
+from collections.abc import Mapping, Sequence
+from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .errors import CellError, CompassError, check_count
+from .inference.groups.blocks import Blocks
+from .inference.groups.draws import draw_subject
+from .inference.groups.joint import Joint, JointMaximum, in_blocks
+from .inference.groups.pooling import pool
+from .inference.intervals import Maximum
+from .inference.options import Settings
+from .inference.search import Search, search
+from .inference.starts import starting_values
+from .io.cohort import cohort
+from .io.columns import rows_by_subject
+from .model.design import Design, build_design
+from .model.model import Model, ModelLike, load_model, with_copies
+from .model.simulation import draw_table
+from .results.contents import Contents
+from .results.fit import Fit, PooledFit, view_of
+from .results.groups import block_variables, population_variables
+from .results.variables import Part, estimate_variables, interval_variables, likelihood_variables
+
+Seed = int | np.random.Generator | np.random.SeedSequence | None
+
+
+def fit(
+    model: ModelLike,
+    table: pd.DataFrame,
+    *,
+    start: Mapping[str, float] | pd.Series | None = None,
+    **options: Any,
+) -> Fit:
+    """Estimate a model's free parameters and infer its states.
+
+    Several subjects in the table are one group, in which each subject's state starts afresh.
+
+    start: starting values by parameter, in place of the automatic ones.
+    options: `method`, `update`, `censoring`, `iterations`, `starts`, `seed` and `gap`.
+        docs/python.md and `compass fit --help` explain each.
+    """
+    settings, model = Settings.of(**options), load_model(model)
+    dropped = settings.censoring == "missing"
+    design = build_design(model, table, gap=settings.gap, drop_censored=dropped)
+    if start is not None:
+        _set_start(design, dict(start))
+    if in_blocks(design, settings):
+        joint = Joint(design, settings)
+        found = joint.found()
+        maximum: Maximum = JointMaximum(design, found.estimate, joint)
+    else:
+        found = search(design, starting_values(design), settings)
+        maximum = Maximum(design, found.estimate)
+    return view_of(Contents(model, settings, _variables(design, found), design, maximum))
+
+
+def _variables(design: Design, found: Search) -> Part:
+    part, covariance = estimate_variables(design, found), found.estimate.covariance
+    if isinstance(covariance, Blocks):
+        part |= block_variables(covariance, design.table.subjects)
+    return part
+
+
+def _set_start(design: Design, values: Mapping[str, float]) -> None:
+    parameters = design.parameters
+    for name, value in values.items():
+        for i in parameters.indices(name):
+            if parameters.free[i]:
+                if not parameters.lower[i] <= value <= parameters.upper[i]:
+                    raise CompassError(f"start: {name} = {value:g} lies outside its bounds.")
+                parameters.start[i] = value
+
+
+def _fit_subject(
+    model: Model, options: dict[str, Any], subject: str, rows: np.ndarray, table: pd.DataFrame
+) -> Fit:
+    try:
+        return fit(model, table, **options)
+    except CellError as fault:
+        raise CellError(fault.problem, int(rows[fault.row]), fault.column, subject) from None
+    except CompassError as fault:
+        raise type(fault)(f"subject {subject!r}: {fault}") from None
+
+
+def fit_each(
+    model: ModelLike, table: pd.DataFrame, *, workers: int = 1, **options: Any
+) -> dict[str, Fit]:
+    """A separate fit for each subject, by ID. The options are those of `fit`.
+
+    With `workers` above 1, subjects are shared among that many processes, with the same results.
+    """
+    check_count("workers", workers)
+    subjects, rows = zip(*rows_by_subject(table), strict=True)
+    work = partial(_fit_subject, load_model(model), options)
+    arguments = subjects, rows, (table.iloc[own] for own in rows)
+    if workers == 1:
+        return dict(zip(subjects, map(work, *arguments), strict=True))
+    try:
+        with ProcessPoolExecutor(workers) as processes:
+            fits = processes.map(work, *arguments, chunksize=1 + len(subjects) // (8 * workers))
+            return dict(zip(subjects, fits, strict=True))
+    except BrokenProcessPool:
+        raise CompassError(
+            "a worker process ended. Each one runs your script again, so put the script's work "
+            'under `if __name__ == "__main__":`. If it is there already, memory may have run out.'
+        ) from None
+
+
+def fit_pooled(
+    model: ModelLike,
+    table: pd.DataFrame,
+    participants: pd.DataFrame | None = None,
+    *,
+    predictors: Sequence[str] | None = None,
+    factors: Sequence[str] = (),
+    common: Sequence[str] = (),
+    iterations: int = 300,
+) -> PooledFit:
+    """Fit all subjects at once, with each one's parameters drawn from a population.
+
+    predictors: the columns of `table` or `participants` on which the population's mean depends.
+        The default is `group`, if there is such a column.
+    factors: predictors whose numbers are labels. Text and `group` always are.
+    common: parameters that are the same for everyone.
+    """
+    settings, subjects = Settings.of(iterations=iterations), cohort(table, participants)
+    if any(isinstance(names, str) for names in (predictors, factors, common)):
+        raise CompassError('predictors, factors and common are lists of names, such as ["group"].')
+    if predictors is None:
+        predictors = ["group"] if "group" in {*subjects.table, *subjects.varying} else []
+    pooled = pool(load_model(model), table, subjects, predictors, factors, common, iterations)
+    design, estimate = pooled.design, pooled.found.estimate
+    known = {
+        **_variables(design, pooled.found),
+        **population_variables(pooled.population),
+        **interval_variables(pooled.intervals()),
+        **likelihood_variables(
+            estimate.value + design.log_jacobian, estimate.status, pooled.settled
+        ),
+    }
+    return PooledFit(Contents(design.model, settings, known, design)).flagged(pooled.flags)
+
+
+def simulate(
+    model: ModelLike,
+    table: pd.DataFrame | None = None,
+    parameters: Mapping[str, float] | pd.Series | None = None,
+    *,
+    trials: int | None = None,
+    subjects: int | None = None,
+    seed: Seed = None,
+    keep_missing: bool = True,
+    gap: int | None = None,
+) -> pd.DataFrame:
+    """A table drawn from the model, with each true state as a column `true_<state>`.
+
+    Give a `table` as the design, or a number of `trials` (for each of `subjects`).
+    `parameters` gives a value for each one that the model does not fix.
+    Observations and task columns that depend on them are drawn anew; other columns are kept.
+    An observation that is missing in `table` stays missing, unless `keep_missing` is off.
+    A censored value is recorded as its threshold.
+    """
+    if not (isinstance(table, pd.DataFrame) and trials is None and subjects is None):
+        if table is not None or trials is None:
+            raise CompassError("give either a table (a DataFrame) as the design, or trials=N.")
+        table = _blank_table(trials, subjects)
+    values, rng = {} if parameters is None else dict(parameters), np.random.default_rng(seed)
+    return draw_table(load_model(model), table, values, rng, keep_missing, gap)
+
+
+def _blank_table(trials: int, subjects: int | None) -> pd.DataFrame:
+    if trials < 1 or (subjects is not None and subjects < 1):
+        raise CompassError("trials and subjects must be at least 1.")
+    if subjects is None:
+        return pd.DataFrame({"trial": np.arange(1, trials + 1)})
+    names = [f"s{i:0{max(2, len(str(subjects)))}}" for i in range(1, subjects + 1)]
+    return pd.DataFrame(
+        {"subject": np.repeat(names, trials), "trial": np.tile(np.arange(1, trials + 1), subjects)}
+    )
+
+
+def simulate_cohort(
+    model: ModelLike,
+    medians: Mapping[str, Mapping[str, float]],
+    sd: Mapping[str, float],
+    *,
+    subjects: int,
+    trials: int,
+    seed: Seed = None,
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The trials of `subjects` in each group, and each subject's true parameters.
+
+    medians: for each group, each free parameter's median.
+    sd: between subjects, on the log or logit scale if the parameter is bounded; otherwise none.
+    """
+    model, rng = load_model(model), np.random.default_rng(seed)
+    centres = pd.DataFrame(medians).T
+    centres = centres.reindex(columns=list(dict.fromkeys([*centres.columns, *sd])))
+    own = with_copies(model, "subject", list(centres))
+    if centres.isna().any(axis=None):
+        raise CompassError("every group needs a median for each parameter.")
+    design = _blank_table(trials, subjects * len(centres))
+    design.insert(1, "group", centres.index.repeat(subjects * trials))
+    drawn = [
+        draw_subject(model, row, sd, rng)
+        for row in centres.to_dict("records")
+        for _ in range(subjects)
+    ]
+    truth = pd.DataFrame(drawn, pd.Index(design["subject"].unique(), name="subject"), dtype=float)
+    values = {name: {"value": truth[name].to_dict()} for name in truth}
+    return draw_table(own.update({"parameters": values}), design, {}, rng), truth

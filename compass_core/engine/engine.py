@@ -1,0 +1,254 @@
+"""The engine's face: a likelihood with its score, and the posterior of the states."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ..families import FAMILIES
+from . import expectation, predictors, sampling, smoothing, stationary, tape
+from .filtering import MEAN, VARIANCE, Pass, forward, forward_linearised
+from .smoothing import Smoothed
+from .system import DISPERSION, FAMILY, SIDE, VALUE, System
+from .tape import Tape
+
+SITE_TOLERANCE = 1e-9  # in posterior SDs
+MAX_SWEEPS = 300
+_IS_GAUSSIAN = [family.gaussian for family in FAMILIES.values()]
+
+
+class Moments(NamedTuple):
+    """A Gaussian for each trial."""
+
+    packed: np.ndarray
+
+    @property
+    def mean(self) -> np.ndarray:
+        return self.packed[:, -1]
+
+    @property
+    def cov(self) -> np.ndarray:
+        return self.packed[:, :-1]
+
+    @property
+    def sd(self) -> np.ndarray:
+        return np.sqrt(np.maximum(np.diagonal(self.cov, axis1=1, axis2=2), 0))
+
+
+class States(NamedTuple):
+    """The states by trial. The last two fields end in an axis of η's (mean, variance)."""
+
+    predicted: Moments  # given earlier trials
+    filtered: Moments  # given this trial too
+    smoothed: Moments  # given all trials
+    lag_one: np.ndarray  # Cov(x(k), x(k − 1)), smoothed
+    one_ahead: np.ndarray  # η given earlier trials, and this trial's earlier observations
+    left_out: np.ndarray  # η given every other observation
+
+
+class Engine:
+    """Inference for one system. It keeps its sites, so nearby parameters start warm."""
+
+    def __init__(self, system: System, operations: Tape, has_stationary: bool) -> None:
+        self.system, self.tape, self.has_stationary = system, operations, has_stationary
+        n_trials, n = len(system.slots), system.fresh.shape[1]
+        n_observations = len(system.observations)
+        self.work = Pass(
+            sites=np.zeros((n_trials, n_observations, 2)),
+            updates=np.empty((n_trials, n_observations, 5)),
+            cross=np.empty((n_trials, n_observations, n)),
+            filtered=np.empty((n_trials, n + 1, n)),
+            predicted=np.empty((0, n + 1, n)),
+            moments=np.zeros((n + 1, n)),
+            scratch=np.empty((6, n + 2, max(n + 1, n_observations))),
+        )
+        self.n_trials, self.n_states = n_trials, n
+        self.warm = False
+        self.settled = True  # whether the last run of EP converged
+
+    def node(self, index: int) -> np.ndarray:
+        """A node's value on every trial: a view, for the parameters last set."""
+        system = self.system
+        if index < system.n_scalars:
+            return np.broadcast_to(system.values[index], self.n_trials)
+        return system.values[index :: system.width]
+
+    def set_parameters(self, theta: np.ndarray) -> None:
+        tape.evaluate(self.tape, theta, False)
+        if self.has_stationary:
+            stationary.solve(self.system.initial, self._stationary_scratch())
+
+    def _stationary_scratch(self) -> np.ndarray:
+        return np.empty((3, self.n_states + 1, self.n_states))
+
+    def _gradient(self, n_parameters: int) -> np.ndarray:
+        if self.has_stationary:
+            system = self.system
+            stationary.differentiate(
+                system.initial, system.initial_score, self._stationary_scratch()
+            )
+        gradient = np.zeros(n_parameters)
+        tape.differentiate(self.tape, gradient)
+        return gradient
+
+    def _propagate(self, share: float) -> float:
+        """Sweep until the sites' change is negligible, or `share` of what it was at first."""
+        system, work, tolerance = self.system, self.work, SITE_TOLERANCE
+        damping, previous = 0.0, math.inf
+        for sweep in range(MAX_SWEEPS):
+            value = forward(system, work, 0, self.n_trials, not self.warm)
+            correction, change = smoothing.backward(system, work, damping)
+            self.warm = math.isfinite(value + correction + change)
+            if not self.warm:
+                return -math.inf
+            if sweep == 0:
+                tolerance = max(tolerance, share * min(change, 0.3))
+            # Rounding puts a floor under the change, higher the wider the prior.
+            self.settled = change <= tolerance or previous <= change < 1e-6
+            if self.settled:
+                break
+            if change > 0.9 * previous and sweep > 3:
+                damping = 0.5
+            previous = change
+        return value + correction
+
+    def score(self, theta: np.ndarray, share: float = 0.0) -> tuple[float, np.ndarray]:
+        """The marginal log-likelihood and its gradient; −∞ for invalid parameters.
+
+        A positive `share` stops EP early, once it has all but caught up with the new parameters.
+        """
+        self.set_parameters(theta)
+        return self._propagate(share), self._gradient(len(theta))
+
+    def log_likelihood(self, theta: np.ndarray) -> float:
+        """As `score`, without the gradient: a Gaussian model then needs no backward pass."""
+        self.set_parameters(theta)
+        if not self._gaussian().all():
+            return self._propagate(0.0)
+        value = forward(self.system, self.work, 0, self.n_trials, False)
+        return value if math.isfinite(value) else -math.inf
+
+    def expected_score(self, theta: np.ndarray, posterior: States) -> tuple[float, np.ndarray]:
+        """EM's objective under `posterior`, and its gradient."""
+        self.set_parameters(theta)
+        smoothed = Smoothed(posterior.smoothed.packed, posterior.lag_one, posterior.left_out)
+        value = expectation.expected_log_joint(self.system, smoothed, self.work.scratch)
+        return value if math.isfinite(value) else -math.inf, self._gradient(len(theta))
+
+    def _new_pass(self, sites: np.ndarray) -> Pass:
+        shape = self.work.filtered.shape
+        return self.work._replace(sites=sites, filtered=np.empty(shape), predicted=np.empty(shape))
+
+    def _smooth(self, system: System, work: Pass) -> Smoothed:
+        n = self.n_states
+        out = Smoothed(
+            np.empty_like(work.filtered), np.empty((self.n_trials, n, n)), np.empty_like(work.sites)
+        )
+        smoothing.record(system, work, out)
+        return out
+
+    def _gaussian(self) -> np.ndarray:
+        """Which observations, by trial, need no site."""
+        return np.column_stack(
+            [
+                _IS_GAUSSIAN[row[FAMILY]] & (self.node(row[SIDE]) == 0)
+                for row in self.system.observations
+            ]
+        )
+
+    def posterior(
+        self, theta: np.ndarray, update: str = "ep", censored_update: str | None = None
+    ) -> States:
+        """Filter and smooth. EP's sites have seen the future, so the filter has its own pass.
+
+        In place of "ep", the toolbox's rules take "one_step" from the predicted mean, or go on to
+        the "mode".
+        """
+        self.set_parameters(theta)
+        work = causal = self._new_pass(np.zeros(self.work.sites.shape))
+        if update == "ep":
+            forward(self.system, causal, 0, self.n_trials, True)
+        else:
+            modes = update == "mode", (censored_update or update) == "mode"
+            forward_linearised(self.system, causal, 0, self.n_trials, *modes)
+        one_ahead = causal.updates[:, :, MEAN : VARIANCE + 1].copy()
+        if update == "ep" and not self._gaussian().all():
+            self._propagate(0.0)
+            work = self._new_pass(self.work.sites)
+            forward(self.system, work, 0, self.n_trials, False)
+        smoothed = self._smooth(self.system, work)
+        one_ahead[np.isnan(smoothed.cavities)] = np.nan
+        return States(
+            Moments(causal.predicted),
+            Moments(causal.filtered),
+            Moments(smoothed.moments),
+            smoothed.lag_one,
+            one_ahead,
+            smoothed.cavities,
+        )
+
+    def predictors(self, theta: np.ndarray, moments: Moments) -> np.ndarray:
+        """η's (mean, variance) by trial and observation, when the state has these moments."""
+        self.set_parameters(theta)
+        out = np.empty_like(self.work.sites)
+        predictors.predictor_moments(self.system, moments.packed, self.work.scratch[0, 0], out)
+        return out
+
+    def path_predictors(self, theta: np.ndarray, path: np.ndarray) -> np.ndarray:
+        """η by trial and observation, along one path of the states."""
+        exact = np.zeros(self.work.filtered.shape)
+        exact[:, -1] = path
+        return self.predictors(theta, Moments(exact))[:, :, 0]
+
+    def log_densities(
+        self, theta: np.ndarray, eta: np.ndarray, expected: bool = False
+    ) -> np.ndarray:
+        """log E p(y | η), or E log p(y | η), given η's moments. A lognormal's y is logged."""
+        self.set_parameters(theta)
+        out = np.empty(eta.shape[:2])
+        predictors.log_densities(self.system, np.ascontiguousarray(eta), expected, out)
+        return out
+
+    def operations_by_trial(self) -> np.ndarray:
+        """All of the tape that must run again when one trial's columns change."""
+        operations = np.concatenate([self.tape.of_data, self.tape.of_parameters])
+        return operations[operations[:, 1] >= self.tape.n_scalars]
+
+    def simulate(
+        self,
+        theta: np.ndarray,
+        rng: np.random.Generator,
+        plan: sampling.Plan = sampling.STATES_ONLY,
+    ) -> np.ndarray:
+        """Draw a path of states from the model, and into `values` the columns that `plan` names."""
+        self.set_parameters(theta)
+        by_trial = self.operations_by_trial()[: None if len(plan.draws) else 0]
+        states = np.empty((self.n_trials, self.n_states))
+        sampling.simulate(self.system, self.tape, by_trial, theta, plan, rng, states)
+        return states
+
+    def draw_paths(self, theta: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+        """Joint draws of the states given the data: (draw, trial, element).
+
+        Each is the smoothed mean plus the smoother's error on data drawn from the Gaussian model
+        (Durbin and Koopman 2002).
+        """
+        smoothed = self.posterior(theta).smoothed.mean
+        gaussian, tau = self._gaussian(), self.work.sites[:, :, 0]
+        observations = self.system.observations
+        y = np.column_stack([self.node(node) for node in observations[:, VALUE]])
+        noise = np.column_stack([self.node(node) for node in observations[:, DISPERSION]])
+        work = self._new_pass(self.work.sites.copy())
+        paths = np.empty((count, self.n_trials, self.n_states))
+        for path in paths:
+            path[:] = self.simulate(theta, rng)
+            eta = self.path_predictors(theta, path)
+            shocks = rng.standard_normal(eta.shape)
+            work.sites[:, :, 1] = tau * eta + np.sqrt(tau) * shocks
+            drawn = np.where(gaussian & ~np.isnan(y), eta + np.sqrt(noise) * shocks, y)
+            system = self.system._replace(values=self.system.values.copy())
+            for j, node in enumerate(observations[:, VALUE]):
+                system.values[node :: system.width] = drawn[:, j]
+            forward(system, work, 0, self.n_trials, False)
+            path += smoothed - self._smooth(system, work).moments[:, -1]
+        return paths

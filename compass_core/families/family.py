@@ -1,0 +1,94 @@
+"""What a family of observations must say about itself.
+
+An observation depends on the states through one number, its predictor η. When η is N(μ, s), all
+that inference needs is the *tilted* normaliser and its derivatives:
+
+    log Z(μ, s) = log ∫ p(y | η) N(η; μ, s) dη.
+
+At s = 0 that is the log density. `side` is 0 for an observed y, and +1 or −1 for a value known to
+be at least or at most y, which gives the distribution function. Compiled functions take y on the
+engine's scale: less any shift, and as its logarithm if the family is `logged`.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from ..compiled import inlined
+
+if TYPE_CHECKING:
+    from .predictive import Predictive
+
+# log Z, its first and second derivatives by μ, and its derivative by the dispersion.
+Tilted = tuple[float, float, float, float]
+INVALID: Tilted = (math.nan, math.nan, math.nan, math.nan)
+
+Tails = tuple[np.ndarray, np.ndarray | float, np.ndarray]  # log P(Y < y), P(Y = y) and P(Y > y)
+
+
+class Support(NamedTuple):
+    """The values that a column may hold."""
+
+    holds: Callable[[Any], Any]  # of a number, or of each in an array
+    description: str
+    remedy: str
+
+
+REAL = Support(lambda y: abs(y) < math.inf, "finite", "List it under `missing`.")
+POSITIVE = Support(
+    lambda y: (y > 0) & (y < math.inf),
+    "positive and finite",
+    "If it means no response, list it under `missing`.",
+)
+
+
+def least_squares(x: np.ndarray, residuals: np.ndarray, weights: Any = 1.0) -> np.ndarray:
+    """One Newton step of a GLM whose columns are the rows of x, which may be dependent."""
+    normal = (x * weights) @ x.T
+    normal[np.diag_indices(len(x))] *= 1 + 1e-10
+    normal[np.diag_indices(len(x))] += 1e-200
+    return np.linalg.solve(normal, x @ residuals)
+
+
+def _continuous_tails(law: "Predictive", y: np.ndarray) -> Tails:
+    return law.log_probability(-1, y), -math.inf, law.log_probability(1, y)
+
+
+@inlined
+def _no_shift(side: float, y: float, slope: float) -> float:
+    return 0.0
+
+
+@dataclass(frozen=True, kw_only=True)
+class Family:
+    name: str
+    equation: str  # for the report: a format with {column}, {predictor}, {dispersion} and {shift}
+    support: Support
+    dispersion: str | None = None  # the model's key for its variance or shape
+    optional: tuple[str, ...] = ()  # which of the keys `censor` and `shift` it takes
+
+    gaussian: bool = False  # y is η plus normal noise, which the filter takes in exactly
+    logged: bool = False
+    discrete: bool = False  # its likelihood is a probability, and not a density
+    binary: bool = False  # its mean is the chance of a 1
+
+    # Compiled. The first two take (side, y, dispersion, μ, s), and give NaN if those are invalid.
+    tilted: Callable[..., Tilted]
+    expected: Callable[..., Tilted]  # likewise, for ∫ log p(y | η) N(η; μ, s) dη
+    draw: Callable[[float, float, np.random.Generator], float]  # from (η, dispersion)
+    value_score: Callable[[float, float, float], float] = _no_shift  # ∂/∂y from (side, y, ∂/∂μ)
+
+    mean: Callable[["Predictive"], np.ndarray]
+    log_tails: Callable[["Predictive", np.ndarray], Tails] = _continuous_tails
+    # From (side, threshold, η, dispersion, a uniform draw) to a value past the threshold.
+    draw_beyond: Callable[..., np.ndarray] | None = None
+
+    # Starting values come from a regression with the states held still.
+    response: Callable[[np.ndarray], np.ndarray] = np.asarray  # y on η's scale, or NaN
+    # From (columns, response, η so far) to the columns' coefficients.
+    regress: Callable[..., np.ndarray] = lambda x, y, eta: least_squares(x, y - eta)
+    start_dispersion: Callable[[float], float] = float  # from the variance of that response
+    least_dispersion_if_shifted: float = 0.0  # below it, a free shift leaves no maximum

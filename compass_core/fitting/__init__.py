@@ -1,1 +1,0 @@
-"""Starting values, EM, uncertainty, groups and simulation; the Fit."""

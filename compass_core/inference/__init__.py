@@ -1,0 +1,1 @@
+"""Maximising and pooling: an objective in, numbers out."""

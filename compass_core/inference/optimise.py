@@ -1,0 +1,195 @@
+"""Quasi-Newton (BFGS) ascent on the E-step's score, checked against the true curvature."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ..compiled import kernel
+from .space import SearchSpace
+
+TOLERANCE = 1e-9  # of g' H⁻¹ g: the squared distance to the optimum, in standard errors
+_CATCH_UP = 0.1  # how far EP may lag behind a step of the search
+
+
+class Point(NamedTuple):
+    u: np.ndarray
+    value: float
+    gradient: np.ndarray
+
+
+class Optimum(NamedTuple):
+    point: Point
+    information: np.ndarray  # the negative Hessian by u
+    independence: float  # its least eigenvalue, on a unit diagonal
+    converged: bool
+    trace: list[float]
+
+
+@kernel
+def _direction(
+    inverse: np.ndarray, gradient: np.ndarray, u: np.ndarray, longest: np.ndarray, step: np.ndarray
+) -> tuple[float, float]:
+    """Write the Newton step, shortened to a safe length. Returns g' H⁻¹ g and the share kept."""
+    decrement, share = 0.0, 1.0
+    for i in range(len(u)):
+        step[i] = 0.0
+        for j in range(len(u)):
+            step[i] += inverse[i, j] * gradient[j]
+        decrement += step[i] * gradient[i]
+        share = min(share, min(longest[i], 2 + abs(u[i])) / abs(step[i]))
+    for i in range(len(u)):
+        step[i] *= share
+    return decrement, share
+
+
+@kernel
+def _learn(
+    inverse: np.ndarray, step: np.ndarray, before: np.ndarray, after: np.ndarray, pull: np.ndarray
+) -> None:
+    """The BFGS update of the inverse information."""
+    curvature = spread = 0.0
+    for i in range(len(step)):
+        pull[i] = 0.0
+        for j in range(len(step)):
+            pull[i] += inverse[i, j] * (before[j] - after[j])
+        curvature += step[i] * (before[i] - after[i])
+        spread += pull[i] * (before[i] - after[i])
+    for i in range(len(step)):
+        for j in range(len(step)):
+            if curvature > 0:
+                outer = (1 + spread / curvature) * step[i] * step[j]
+                inverse[i, j] += (outer - pull[i] * step[j] - step[i] * pull[j]) / curvature
+            else:  # not concave along the step: be bolder
+                inverse[i, j] *= 2
+
+
+def ascend(
+    space: SearchSpace,
+    start: Point,
+    inverse: np.ndarray,
+    trace: list[float],
+    iterations: int,
+    tolerance: float = TOLERANCE,
+) -> Point:
+    """Climb until a step promises nothing or fails. `inverse` and `trace` change in place."""
+    u, value, gradient = start
+    step, pull, slack = np.empty(space.size), np.empty(space.size), 0.0
+    for _ in range(iterations):
+        decrement, share = _direction(inverse, gradient, u, space.longest_step, step)
+        if not decrement > tolerance:
+            break
+        promised = decrement * share
+        # The last value is only good to rounding, and to EP's lag behind the last step.
+        floor = value - slack - 1e-12 * (1 + abs(value))
+        for _ in range(25):
+            reached = u + step
+            new_value, new_gradient = space(reached, _CATCH_UP)
+            if new_value >= floor + 1e-4 * promised:
+                break
+            shrink = max(0.1, 0.5 * promised / (promised + value - new_value))
+            shrink = min(shrink, 0.5) if math.isfinite(new_value) else 0.4
+            step *= shrink
+            promised *= shrink
+        else:
+            break
+        _learn(inverse, step, gradient, new_gradient, pull)
+        slack = 1e-3 * abs(new_value - value)
+        u, value, gradient = reached, new_value, new_gradient
+        trace.append(value)
+    return Point(u, value, gradient)
+
+
+def _row_of_curvature(
+    space: SearchSpace, at: Point, i: int, step: float, share: float, central: bool
+) -> np.ndarray:
+    sides = []
+    for offset in (step, -step):
+        u = at.u.copy()
+        u[i] += offset
+        value, gradient = space(u, share)
+        if value > -math.inf:
+            sides.append((at.gradient - gradient) / offset)
+            if not central:
+                return sides[0]
+    return np.mean(sides, axis=0) if sides else np.full(space.size, math.nan)
+
+
+def curvature(
+    space: SearchSpace, at: Point, step: float, share: float, central: bool = False
+) -> np.ndarray:
+    """The negative Hessian, by differences of the score."""
+    rows = np.empty((space.size, space.size))
+    for i in range(space.size):
+        rows[i] = _row_of_curvature(space, at, i, step, share, central)
+        # A search that went far can end where a unit of u is very many standard errors.
+        if (excess := abs(rows[i, i]) / (1e3 if central else 1e5)) > 1:
+            rows[i] = _row_of_curvature(space, at, i, step / math.sqrt(excess), share, central)
+    return 0.5 * (rows + rows.T)
+
+
+def spectrum(information: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Eigenvalues on a unit diagonal, and their vectors as steps in u."""
+    unit = np.maximum(np.abs(information.diagonal()), 1e-8) ** -0.5
+    scaled = information * unit * unit[:, None]
+    if not math.isfinite(scaled.sum()):
+        return np.full(len(unit), math.nan), np.eye(len(unit))
+    values, vectors = np.linalg.eigh(scaled)
+    return values, vectors * unit[:, None]
+
+
+def invert(values: np.ndarray, vectors: np.ndarray, least: float) -> np.ndarray:
+    """A positive definite stand-in for the inverse information, from its spectrum."""
+    return (vectors / np.fmax(np.abs(values), least)) @ vectors.T
+
+
+def first_metric(space: SearchSpace, at: Point) -> np.ndarray:
+    """A rough inverse information to start from."""
+    return invert(*spectrum(curvature(space, at, 0.02, 1.0)), 0.15)
+
+
+def _leave_saddle(space: SearchSpace, at: Point, direction: np.ndarray) -> Point | None:
+    direction = direction / np.abs(direction).max()
+    for length in (0.5, -0.5, 0.1, -0.1, 0.02, -0.02):
+        point = Point(at.u + length * direction, *space(at.u + length * direction))
+        if point.value > at.value + 1e-7:
+            return point
+    return None
+
+
+def examine(space: SearchSpace, u: np.ndarray) -> tuple[Point, np.ndarray]:
+    """A point with EP fully converged, and the information there."""
+    point = Point(u, *space(u))
+    return point, curvature(space, point, 1e-4, 2e-3)
+
+
+def maximise(
+    space: SearchSpace, iterations: int = 1000, start: np.ndarray | None = None
+) -> Optimum:
+    u = np.zeros(space.size) if start is None else start
+    point = Point(u, *space(u, 0.01))
+    trace = [point.value]
+    if point.value == -math.inf:
+        return Optimum(point, np.full((space.size,) * 2, math.nan), math.nan, False, trace)
+    inverse = first_metric(space, point)
+    for _ in range(12):
+        # BFGS forgets slowly, so a long climb pauses to measure the curvature afresh.
+        budget = min(iterations + 1 - len(trace), 30 + 10 * space.size)
+        reached = ascend(space, point, inverse, trace, budget, 0.3 * TOLERANCE)
+        point, information = examine(space, reached.u)
+        values, vectors = spectrum(information)
+        inverse = invert(values, vectors, 1e-5)
+        converged = bool(
+            point.gradient @ inverse @ point.gradient < 100 * TOLERANCE and values[0] == values[0]
+        )
+        optimum = Optimum(point, information, values[0], converged, trace)
+        if (
+            converged
+            and values[0] < -1e-4
+            and (higher := _leave_saddle(space, point, vectors[:, 0]))
+        ):
+            point, inverse = higher, first_metric(space, higher)
+            optimum = optimum._replace(converged=False)
+        if optimum.converged or len(trace) > iterations:
+            break
+    return optimum

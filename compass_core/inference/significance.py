@@ -1,0 +1,36 @@
+"""Tests and intervals that the group statistics share."""
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from scipy import special
+
+
+def t_columns(estimate: ArrayLike, std_error: ArrayLike, df: ArrayLike) -> dict[str, np.ndarray]:
+    """An estimate with its 95% interval and two-sided p, by Student's t."""
+    estimate, std_error, df = np.broadcast_arrays(estimate, std_error, np.asarray(df, float))
+    std_error = np.where(std_error > 0, std_error, np.nan)
+    reach = special.stdtrit(df, 0.975) * std_error
+    return {
+        "estimate": estimate,
+        "std_error": std_error,
+        "lower": estimate - reach,
+        "upper": estimate + reach,
+        "df": df,
+        "p": 2 * special.stdtr(df, -np.abs(estimate / std_error)),
+    }
+
+
+def holm(p: pd.Series) -> pd.Series:
+    """Holm's correction, over the tests that have a p."""
+    from statsmodels.stats.multitest import multipletests
+
+    given = p.astype(float).dropna()
+    corrected = multipletests(given, method="holm")[1] if len(given) else given
+    return pd.Series(corrected, given.index).reindex(p.index)
+
+
+def wald_statistic(contrasts: np.ndarray, covariance: np.ndarray) -> float:
+    if not np.isfinite(covariance).all():
+        return np.nan
+    return float(contrasts @ np.linalg.solve(covariance, contrasts))

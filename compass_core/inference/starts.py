@@ -1,0 +1,283 @@
+"""Starting values, and the size of a meaningful change in each parameter.
+
+With the states held at their initial means, each observation is a static GLM. Its coefficients
+start the predictor. Its residuals start the rest: how they differ between neighbouring trials
+gives the observation noise, and how that grows with distance gives the state noise.
+Everything follows the units of the data, so a fit does too.
+"""
+
+import math
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from ..families.family import Family
+from ..model.design import Design
+from ..model.spec import Initial
+
+_PERSISTENCE = 0.8  # a state's starting coefficient on itself
+_LOGIT_DRIFT = 0.03  # a starting state noise, per trial on the logit scale
+_USUAL_LENGTH = 200  # a longer series starts with less drift, so that it ranges no further
+_DISTANCE = 8  # trials apart at which drift is measured
+
+
+class Start(NamedTuple):
+    theta: np.ndarray
+    scale: np.ndarray
+
+
+class _Spread(NamedTuple):
+    """Variances on an observation's link scale."""
+
+    total: float
+    noise: float
+    drift: float  # per trial
+
+
+def _mean_square(values: np.ndarray) -> float:
+    return float(values @ values) / max(len(values), 1)
+
+
+def _spread(y: np.ndarray, residuals: np.ndarray, pace: float) -> _Spread:
+    total = _mean_square(residuals)
+    if not 1e-18 * _mean_square(y) + 1e-20 < total < 1e200:  # nothing to go by
+        return _Spread(1.0, 1.0, 0.1)
+    near = _mean_square(residuals[1:] - residuals[:-1]) / 2 or total
+    far = _mean_square(residuals[_DISTANCE:] - residuals[:-_DISTANCE]) / 2
+    drift = min(max(2 * (far - near) / (_DISTANCE - 1), 0.02 * pace * near), 1.5 * near)
+    return _Spread(total, near - drift / 2, drift)
+
+
+def _interior(lower: float, upper: float) -> float:
+    if lower < 0 < upper:
+        return 0.0
+    if upper - lower < math.inf:
+        return lower + min((upper - lower) / 2, max(abs(lower), 1.0))
+    return lower + 1 if lower > -math.inf else upper - 1
+
+
+class _Starter:
+    def __init__(self, design: Design) -> None:
+        self.design, self.engine, self.program = design, design.engine, design.program
+        self.parameters = parameters = design.parameters
+        self.spec, self.nodes = design.model.spec, design.program.layout.nodes
+        self.open = np.isnan(parameters.start)  # neither given nor yet chosen
+        defaults = list(map(_interior, parameters.lower.tolist(), parameters.upper.tolist()))
+        self.theta = np.where(self.open, defaults, parameters.start)
+        self.scale = np.full(len(self.theta), math.inf)
+        self.pace = min(1.0, _USUAL_LENGTH * len(design.timeline.firsts) / design.timeline.n_steps)
+        self.logit_spread = _Spread(1.0, 1.0, _LOGIT_DRIFT * self.pace)
+        self.free = {name for name, span in parameters.spans.items() if any(parameters.free[span])}
+
+    def used_by(self, nodes: Iterable[int]) -> list[str]:
+        used = self.free & frozenset().union(*(self.nodes[node].parameters for node in nodes))
+        return [name for name in self.parameters.spans if name in used]
+
+    def is_open(self, name: str) -> bool:
+        return any(self.open[self.parameters.spans[name]])
+
+    def choose(self, name: str, values: float | np.ndarray, scale: float = math.inf) -> None:
+        """Start a parameter's open copies at `values`, kept a little inside the bounds."""
+        span, parameters = self.parameters.spans[name], self.parameters
+        for i in range(span.start, span.stop):
+            self.scale[i] = min(self.scale[i], scale)
+            if self.open[i]:
+                value = values[i - span.start] if isinstance(values, np.ndarray) else values
+                lower, upper = parameters.lower[i], parameters.upper[i]
+                margin = 0.1 * min(upper - lower, scale if scale < math.inf else abs(value) or 1.0)
+                self.theta[i] = (
+                    lower + margin
+                    if value <= lower
+                    else upper - margin
+                    if value >= upper
+                    else value
+                )
+                self.open[i] = False
+
+    def size_of(self, node: int) -> float:
+        """A node's typical magnitude, over the trials on which it is not zero."""
+        if node < self.program.layout.n_scalars:
+            return abs(self.engine.system.values[node])
+        values = self.engine.node(node)
+        return math.sqrt(_mean_square(values[np.abs(values) > 0]))
+
+    def response(self, name: str, read: Callable[[], np.ndarray]) -> np.ndarray:
+        """The derivative of `read()` by a parameter, all its copies moved together."""
+        span, moved = self.parameters.spans[name], self.theta.copy()
+        step = 1e-4 * (np.abs(moved[span]).max() or 1.0)
+        moved[span] += step
+        self.engine.set_parameters(moved)
+        after = read().copy()
+        self.engine.set_parameters(self.theta)
+        return (after - read()) / step
+
+    def aim(self, node: int, text: str | None, target: float, scale: float = math.inf) -> None:
+        """Start a node's parameters so that it is about `target` on the trials where it varies."""
+        if text in self.free:
+            return self.choose(str(text), target, scale)
+        for name in filter(self.is_open, self.used_by([node])):
+            span = self.parameters.spans[name]
+            was_open = self.open[span].copy()
+            for _ in range(30):
+                slope = self.response(name, lambda: self.engine.node(node))
+                moves = np.abs(slope) > 0
+                gap = target - self.engine.node(node)[moves]
+                if not moves.any() or np.abs(gap.mean()) < 0.05 * abs(target):
+                    break
+                rate, self.open[span] = slope[moves].mean(), was_open
+                change = gap.mean() / rate if rate else 0.0
+                limit = (
+                    max(3 * np.abs(self.theta[span]).max(), 1.0) if np.isinf(scale) else math.inf
+                )
+                self.choose(name, self.theta[span] + np.clip(change, -limit, limit))
+            size = math.sqrt(_mean_square(slope[moves]))
+            self.choose(name, self.theta[span], scale / size if size else math.inf)
+
+    def static_predictor(self, j: int, offset: int) -> np.ndarray:
+        system, eta = self.engine.system, self.engine.node(offset)
+        for state, node in self.program.loadings_of(j):
+            means = system.initial[0, self.engine.n_states]
+            if means.any():
+                eta = eta + self.engine.node(node) * means[system.slots[:, state]]
+        return eta
+
+    def regress(self, j: int, name: str) -> _Spread:
+        """Fit an observation's static GLM, and start its dispersion."""
+        nodes, section = self.program.nodes[name], self.spec.observations[name]
+        if section.shift in self.free:
+            span = self.parameters.spans[str(section.shift)]
+            middle = (self.parameters.lower[span] + self.parameters.upper[span]) / 2
+            self.choose(str(section.shift), np.where(middle < math.inf, middle, self.theta[span]))
+        self.engine.set_parameters(self.theta)
+        family = self.spec.family(name)
+        y = family.response(self.engine.node(nodes.value))
+        y = y[seen := y == y]
+        loaded = {state for state, _ in self.program.loadings_of(j)}
+        means = [node for kind, i, _, node in self.program.starts if kind == "mean" and i in loaded]
+        names = self.used_by([nodes.offset, *means]) if len(y) else []
+
+        def eta() -> np.ndarray:
+            return self.static_predictor(j, nodes.offset)[seen]
+
+        slopes = {name: self.response(name, eta) for name in names}
+        if open_names := list(filter(self.is_open, names)):
+            self.fit_glm({name: slopes[name] for name in open_names}, y, eta, seen, family)
+        spread = self.logit_spread if family.binary else _spread(y, y - eta(), self.pace)
+        for name, slope in slopes.items():
+            size = math.sqrt(_mean_square(slope[np.abs(slope) > 0]))
+            self.choose(
+                name,
+                self.theta[self.parameters.spans[name]],
+                math.sqrt(spread.total) / size if size else 1.0,
+            )
+        if family.dispersion:
+            noise = spread.noise if loaded else spread.total
+            self.aim(nodes.dispersion, section.dispersion, family.start_dispersion(noise))
+        return spread
+
+    def fit_glm(
+        self,
+        slopes: dict[str, np.ndarray],
+        y: np.ndarray,
+        eta: Callable[[], np.ndarray],
+        seen: np.ndarray,
+        family: Family,
+    ) -> None:
+        """Undone if the predictor is far from linear."""
+        columns, index = [], []
+        for name, slope in slopes.items():
+            by, span = self.spec.parameters[name].by, self.parameters.spans[name]
+            for i in span.start + np.flatnonzero(self.open[span]):
+                columns.append(
+                    slope * (self.design.leaf("level", by)[seen] == i - span.start) if by else slope
+                )
+                index.append(i)
+        x, base = np.nan_to_num(np.array(columns)), np.nan_to_num(eta())
+        change = family.regress(x, y, base)
+        before = self.theta[index]
+        self.theta[index] = np.clip(
+            before + change, self.parameters.lower[index], self.parameters.upper[index]
+        )
+        self.engine.set_parameters(self.theta)
+        if not _mean_square(eta() - base - change @ x) <= _mean_square(change @ x):
+            self.theta[index] = before
+            self.engine.set_parameters(self.theta)
+
+    def start_dynamics(self) -> None:
+        for i, j, node in self.program.transition.tolist():
+            if i == j:
+                self.aim(node, None, _PERSISTENCE, 0.2)
+        for name in self.used_by(self.program.transition[:, 2].tolist()):
+            self.choose(name, self.theta[self.parameters.spans[name]], 1.0)
+
+    def start_state(self, i: int, spreads: list[_Spread]) -> list[str]:
+        """Start a state's noise, inputs and loadings. Returns the loadings whose sign is open."""
+        state = self.spec.states[self.program.states[i]]
+        loadings = [
+            (spreads[j], node)
+            for j in range(len(spreads))
+            for s, node in self.program.loadings_of(j)
+            if s == i
+        ]
+        self.engine.set_parameters(self.theta)
+        anchors = [
+            (spread, size)
+            for spread, node in loadings
+            if not any(map(self.is_open, self.used_by([node]))) and (size := self.size_of(node))
+        ]
+        spread, size = anchors[0] if anchors else (self.logit_spread, 1.0)
+        drift, variance = spread.drift / size**2, spread.total / size**2
+        for shared in self.spec.shared_noise:
+            if self.program.states[i] in shared.states and shared.variance in self.free:
+                self.choose(shared.variance, drift / 2)
+        for a, b, node in self.program.noise.tolist():
+            if a == b == i:
+                self.aim(node, state.noise, drift)
+        for kind, a, _, node in self.program.starts:
+            if a == i and kind == "cov" and isinstance(state.initial, Initial):
+                self.aim(node, state.initial.variance, variance)
+        for a, node in self.program.inputs.tolist():
+            for name in self.used_by([node]) if a == i else ():
+                slope = self.response(name, lambda node=node: self.engine.node(node))  # type: ignore[misc]
+                typical = math.sqrt(_mean_square(slope[np.abs(slope) > 0])) or 1.0
+                self.choose(
+                    name, self.theta[self.parameters.spans[name]], math.sqrt(variance) / typical
+                )
+        unsigned = []
+        for spread, node in loadings:
+            if names := self.used_by([node]):
+                loading = math.sqrt(min(spread.total / variance, spread.drift / drift))
+                unsigned += list(filter(self.is_open, names))[:1] if anchors else []
+                self.aim(node, self.nodes[node].key[1], loading, loading)
+        return unsigned
+
+    def choose_signs(self, names: list[str]) -> None:
+        """A loading's two signs are separate optima. Take the one where the likelihood rises."""
+        index = [
+            i for name in names for i in np.arange(len(self.theta))[self.parameters.spans[name]]
+        ]
+        index = [
+            i
+            for i in index
+            if np.isnan(self.parameters.start[i]) and self.parameters.lower[i] < -abs(self.theta[i])
+        ]
+        if index:
+            unloaded = self.theta.copy()
+            unloaded[index] = 0
+            slopes = self.engine.score(unloaded, 1.0)[1][index]
+            self.theta[index] = np.where(slopes * self.theta[index] < 0, -1, 1) * self.theta[index]
+
+
+def starting_values(design: Design) -> Start:
+    starter = _Starter(design)
+    if starter.free:
+        starter.start_dynamics()
+        spreads = [starter.regress(j, name) for j, name in enumerate(design.program.observed)]
+        unsigned = [
+            name
+            for i in range(len(design.program.states))
+            for name in starter.start_state(i, spreads)
+        ]
+        starter.choose_signs(unsigned)
+    return Start(starter.theta, starter.scale)

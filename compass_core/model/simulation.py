@@ -1,0 +1,191 @@
+"""Drawing states and data from a model."""
+
+from collections.abc import Mapping
+from functools import lru_cache
+
+import numpy as np
+import pandas as pd
+
+from ..engine.sampling import Plan
+from ..errors import CompassError, ModelError
+from ..io.columns import cell_error
+from .design import Design, build_design
+from .expressions import parse
+from .leaks import closed_loop
+from .model import Model
+from .program import Program
+from .spec import TaskColumn
+
+
+def draw_table(
+    model: Model,
+    original: pd.DataFrame,
+    parameters: Mapping[str, float],
+    rng: np.random.Generator,
+    keep_missing: bool = True,
+    gap: int | None = None,
+) -> pd.DataFrame:
+    spec, reactive = model.spec, closed_loop(model.spec)
+    result = original.copy()
+    drawn = [name for name in spec.task if name in reactive or name not in original.columns]
+    for name in drawn:
+        if levels := spec.task[name].levels:
+            result[name] = np.array(levels)[rng.integers(len(levels), size=len(result))]
+    program = _program(model, tuple(name for name in drawn if not spec.task[name].levels))
+    answered = _answered(model, original) if keep_missing else {}
+    binary = _binary_levels(model, program)
+    for name in program.observed:
+        result[name] = 0.0
+    design = build_design(model, result, gap=gap, levels=binary, program=program)
+    theta = _theta(design, parameters)
+    for name, mask in answered.items():
+        design.leaf("answered", name)[:] = design.timeline.spread(mask, False)
+
+    # Columns that ignore the behaviour are drawn first, so that `lead` can see them.
+    given = [name for name in program.observed if name in spec.task and name not in reactive]
+    for name in given:
+        design.engine.simulate(theta, rng, _plan(design, [name]))
+        design.refresh()
+    design.refresh()
+    states = design.engine.simulate(
+        theta, rng, _plan(design, [n for n in program.observed if n not in given])
+    )
+    design.engine.set_parameters(theta)
+
+    for name in program.observed:
+        result[name] = design.by_row(design.leaf("number", name))
+    for label, values in zip(design.state_labels, design.by_row(states).T, strict=True):
+        result[f"true_{label}"] = values
+    _check_drawn(design, result)
+    return result
+
+
+def _censoring_flags(model: Model) -> dict[str, TaskColumn]:
+    """The columns that flag censored trials, as task columns that follow the drawn values."""
+    flags = {}
+    for name, section in model.spec.observations.items():
+        if (censor := section.censor) is None or censor.when is None:
+            continue
+        tree, code = parse(censor.when), 1.0
+        if set(tree.names()) <= {name}:  # the recorded threshold says it all
+            continue
+        if tree.kind == "==" and tree.arguments[1].kind == "number":
+            tree, code = tree.arguments[0], tree.arguments[1].value
+        if tree.kind != "name" or tree.value in model.spec.observations:
+            raise ModelError(
+                f"observations.{name}.censor.when: simulation can set a flag only if it is written "
+                "as `column` or `column == number`."
+            )
+        past = (
+            f"fill(`{name}` >= ({censor.above}), 0)"
+            if censor.above
+            else f"fill(`{name}` <= ({censor.below}), 0)"
+        )
+        flags[tree.value] = TaskColumn(value=f"{code} * {past}" if code else f"1 - {past}")
+    return flags
+
+
+@lru_cache(maxsize=64)
+def _program(model: Model, task: tuple[str, ...]) -> Program:
+    if led := model.program.led & closed_loop(model.spec):
+        name = min(led)
+        raise ModelError(
+            f"lead({name}) cannot be simulated: {name!r} depends on the trial it would lead to."
+        )
+    return Program(
+        model.spec, {name: model.spec.task[name] for name in task} | _censoring_flags(model)
+    )
+
+
+def _binary_levels(model: Model, program: Program) -> dict[str, list[str]]:
+    spec, levels = model.spec, {}
+    for section in (*spec.parameters.values(), *spec.states.values()):
+        if (by := getattr(section, "by", None)) in program.nodes:
+            if not (
+                spec.family(by).binary if by in spec.observations else spec.task[by].probability
+            ):
+                raise ModelError(
+                    f"`by: {by}` can be simulated only if it is drawn as 0 or 1, or from `levels`."
+                )
+            levels[by] = ["0", "1"]
+    return levels
+
+
+def _answered(model: Model, original: pd.DataFrame) -> dict[str, np.ndarray]:
+    """Which trials of the design have each observation. A timeout's blank is not missing."""
+    answered = {}
+    for name, section in model.spec.observations.items():
+        if (
+            name in original.columns
+            and original[name].isna().any()
+            and original[name].notna().any()
+        ):
+            answered[name] = original[name].notna().to_numpy()
+            if (
+                section.censor
+                and section.censor.when
+                and set(model.columns) <= set(original.columns)
+            ):
+                design = build_design(model, original)
+                answered[name] = answered[name] | (
+                    design.by_row(design.engine.node(design.program.nodes[name].side)) != 0
+                )
+    return answered
+
+
+def _theta(design: Design, values: Mapping[str, float]) -> np.ndarray:
+    parameters = design.parameters
+    theta = np.where(parameters.free, np.nan, parameters.start)
+    for name in sorted(values, key=lambda name: "[" in name):  # a level's own value comes last
+        index = parameters.indices(name)
+        theta[index] = values[name]
+        if (
+            not (parameters.lower[index] <= theta[index]).all()
+            or (theta[index] > parameters.upper[index]).any()
+        ):
+            raise CompassError(f"{name} = {values[name]:g} lies outside its bounds.")
+    if missing := [
+        label for label, value in zip(parameters.labels, theta, strict=True) if np.isnan(value)
+    ]:
+        raise CompassError(
+            f"simulation needs a value for {', '.join(missing[:12])}. Pass `parameters`."
+        )
+    return theta
+
+
+def _plan(design: Design, names: list[str]) -> Plan:
+    program = design.program
+    draws = [
+        (program.observed.index(name), nodes.raw, nodes.shift, nodes.recorded)
+        for name in names
+        for nodes in [program.nodes[name]]
+    ]
+    followers = [
+        (i, design.state_spans[i].start, program.level_nodes[name])
+        for i, name in enumerate(program.states)
+        if design.model.spec.states[name].by in names
+    ]
+    return Plan(
+        np.array(draws, np.int64).reshape(-1, 4),
+        np.array(followers, np.int64).reshape(-1, 3),
+        program.real,
+    )
+
+
+def _check_drawn(design: Design, result: pd.DataFrame) -> None:
+    """A draw that failed must not pass for a missing value."""
+    engine, failures = design.engine, []
+    for name, nodes in design.program.nodes.items():
+        values = engine.node(nodes.raw)
+        failed = ~np.isfinite(values) & (engine.node(nodes.counted) != 0)
+        if name not in design.model.spec.observations:  # blank, properly, where its inputs are
+            failed &= np.isfinite(engine.node(nodes.offset))
+        if failed.any():
+            failures.append((int(design.timeline.rows()[failed.argmax()]), name))
+    if failures:
+        row, name = min(failures)
+        problem = (
+            "cannot be drawn. Look for a blank that an equation needs (write fill(column, 0)), a "
+            "probability outside [0, 1], a negative variance, or a state that is unstable."
+        )
+        raise cell_error(result, row, name, problem)

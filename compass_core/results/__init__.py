@@ -1,0 +1,1 @@
+"""A fit as one dataset: its variables, the views that read them, and its NetCDF file."""

@@ -1,0 +1,185 @@
+"""A fit's dataset. Whatever it lacks is computed when first read, and never changes afterwards.
+
+A fresh fit begins with its estimates alone, and a loaded one with all that its file holds. An
+xarray Dataset costs more to build than a small fit, so that is done only on request.
+"""
+
+import json
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from ..engine.engine import Moments
+from ..errors import CompassError
+from ..families.predictive import Predictive
+from ..inference.groups.joint import Joint, JointMaximum
+from ..inference.intervals import Maximum
+from ..inference.options import Settings
+from ..inference.uncertainty import Estimate
+from ..io.reserved import SERIES
+from ..model.design import Design, build_design
+from ..model.model import Model, model_from_text
+from .columns import column_variables, stored_table
+from .flags import flags_of
+from .groups import stored_blocks
+from .variables import (
+    KINDS,
+    Part,
+    Variable,
+    expected_variables,
+    interval_variables,
+    likelihood_variables,
+    observation_variables,
+    setting_attributes,
+    state_variables,
+)
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+
+class Contents:
+    """Variables and attributes, by their names in the file. Arrays come read-only."""
+
+    def __init__(
+        self,
+        model: Model,
+        settings: Settings,
+        known: Part,
+        design: Design | None = None,
+        maximum: Maximum | None = None,
+    ) -> None:
+        self.model, self.settings, self._known = model, settings, known
+        self._design, self._maximum = design, maximum
+
+    @classmethod
+    def of_dataset(cls, dataset: "xr.Dataset") -> Self:
+        known: Part = {str(name): value for name, value in dataset.attrs.items()}
+        for name, own in dataset.variables.items():
+            values = (
+                own.values.astype(object) if own.dtype.kind in "UT" and own.size else own.values
+            )
+            known[str(name)] = Variable(tuple(map(str, own.dims)), values, own.attrs)
+        model = model_from_text(known["model"], known["model_name"])
+        return cls(model, Settings.of(**json.loads(known["settings"])), known)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Contents, (self.model, self.settings, self._known, self._design)
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._known or name in _PART_OF
+
+    def __getitem__(self, name: str) -> Any:
+        if name not in self._known:
+            self._known = _PART_OF[name](self) | self._known
+        if not isinstance(value := self._known[name], Variable):
+            return value
+        view = value.values.view()
+        view.flags.writeable = False
+        return view
+
+    def attributes_of(self, name: str) -> dict[str, Any]:
+        return self._known[name].attrs
+
+    def changed(self, design: Design | None = None, **attributes: Any) -> "Contents":
+        known = self._known | attributes
+        if design is None:
+            return Contents(self.model, self.settings, known, self._design, self._maximum)
+        return Contents(self.model, self.settings, known, design)
+
+    def to_dataset(self) -> "xr.Dataset":
+        import xarray as xr
+
+        for name in _PART_OF:
+            self[name]
+        variables = {n: tuple(v) for n, v in self._known.items() if isinstance(v, Variable)}
+        attributes = {n: value for n, value in self._known.items() if n not in variables}
+        coordinates = {name: variables.pop(name) for name in SERIES if name in variables}
+        return xr.Dataset(variables, coordinates, attributes)
+
+    @property
+    def design(self) -> Design:
+        if self._design is None:
+            dropped, frame = self.settings.censoring == "missing", stored_table(self._known)
+            self._design = build_design(
+                self.model, frame, gap=self.settings.gap, drop_censored=dropped
+            )
+        return self._design
+
+    @property
+    def theta(self) -> np.ndarray:
+        return self["estimate"].copy()
+
+    @property
+    def maximum(self) -> Maximum:
+        if "coefficient" in self:
+            raise CompassError(
+                "a pooled fit has no profile likelihood. Read `intervals` or `effects`."
+            )
+        if self._maximum is None:
+            design, dense = self.design, "parameter_cov" in self
+            covariance: Any = self["parameter_cov"] if dense else stored_blocks(self)
+            value = self["start_log_likelihood"].max() - design.log_jacobian
+            estimate = Estimate(self.theta, value, covariance, self["status"].tolist())
+            if dense:
+                self._maximum = Maximum(design, estimate)
+            else:
+                once = self.settings.model_copy(update={"starts": 1})
+                self._maximum = JointMaximum(design, estimate, Joint(design, once, self.theta))
+        return self._maximum
+
+    def moments(self, kind: str) -> Moments:
+        return Moments(np.concatenate([self[f"{kind}_cov"], self[f"{kind}_mean"][:, None]], axis=1))
+
+    def predictors(self, kind: str = "smoothed") -> np.ndarray:
+        """Each predictor's (mean, variance), by row and observation, missing trials included."""
+        design, packed = self.design, self.moments(kind).packed
+        return design.by_row(design.engine.predictors(self.theta, Moments(design.by_step(packed))))
+
+    def observation_nodes(self, field: str) -> np.ndarray:
+        self.design.engine.set_parameters(self.theta)
+        return self.design.observation_nodes(field)
+
+    def laws(self, predictors: np.ndarray) -> list[Predictive]:
+        """Each observation's distribution by row, given its predictor's moments."""
+        dispersion, shift = self.observation_nodes("dispersion"), self.observation_nodes("shift")
+        return [
+            Predictive(
+                family, predictors[:, j, 0], predictors[:, j, 1], dispersion[:, j], shift[:, j]
+            )
+            for j, family in enumerate(self.model.families)
+        ]
+
+    def expected(self, predictors: np.ndarray) -> np.ndarray:
+        """By row and observation: the expected value before any censoring."""
+        return np.column_stack([law.expected() for law in self.laws(predictors)])
+
+
+def _states(data: Contents) -> Part:
+    states = data.design.engine.posterior(data.theta, data.settings.update)
+    return state_variables(data.design, states)
+
+
+def _likelihood(data: Contents) -> Part:
+    design = data.design
+    value = design.engine.log_likelihood(data.theta) + design.log_jacobian
+    return likelihood_variables(value, data["status"], design.engine.settled)
+
+
+_MOMENTS = [f"{kind}_{moment}" for kind in KINDS for moment in ("mean", "cov")]
+_PARTS: dict[tuple[str, ...], Callable[[Contents], Part]] = {
+    ("lower", "upper"): lambda data: interval_variables(data.maximum.intervals()),
+    (*_MOMENTS, "state", "lag_one_cov", "predictor_one_ahead", "predictor_left_out"): _states,
+    ("observation", "observed", "censored"): (
+        lambda data: observation_variables(data.design, data.theta)
+    ),
+    ("expected", "expected_lower", "expected_upper"): (
+        lambda data: expected_variables(data.laws(data.predictors()))
+    ),
+    ("log_likelihood", "converged"): _likelihood,
+    ("flags",): lambda data: {"flags": "\n".join(flags_of(data))},
+    ("trial", "data_digest"): lambda data: column_variables(data.design),
+    ("settings",): lambda data: setting_attributes(data.model, data.settings),
+}
+_PART_OF = {name: part for names, part in _PARTS.items() for name in names}

@@ -1,0 +1,244 @@
+"""The views of a fit's dataset. They hold nothing of their own, and cannot be changed."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Literal, Self
+
+import numpy as np
+import pandas as pd
+
+from ..errors import CompassError, check_probability, did_you_mean
+from ..inference.groups.blocks import Blocks
+from ..inference.groups.effects import COMMON, Population
+from ..inference.options import Settings
+from ..inference.uncertainty import FIXED, NOT_IDENTIFIED, OK, ON_BOUND
+from ..model.design import Design
+from ..model.model import Model
+from .contents import Contents
+from .groups import stored_blocks, stored_population
+from .netcdf import read_dataset, write_dataset
+from .text import describe, describe_pooled
+from .variables import KINDS
+
+if TYPE_CHECKING:
+    import xarray as xr
+    from matplotlib.figure import Figure
+
+Kind = Literal["predicted", "filtered", "smoothed"]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Fit:
+    """A model fitted to a table. Arrays by trial follow the table's rows.
+
+    `data[name]` is any variable or attribute of the fit's file, without building the rest.
+    """
+
+    data: Contents
+
+    @property
+    def model(self) -> Model:
+        return self.data.model
+
+    @property
+    def settings(self) -> Settings:
+        return self.data.settings
+
+    @property
+    def design(self) -> Design:
+        return self.data.design
+
+    @property
+    def table(self) -> pd.DataFrame:
+        return self.design.table.frame.copy(deep=False)
+
+    @property
+    def subjects(self) -> list[str]:
+        return list(self.design.table.subjects)
+
+    @property
+    def state_labels(self) -> list[str]:
+        return self.data["state"].tolist()
+
+    @cached_property
+    def _labels(self) -> pd.Index:
+        return pd.Index(self.data["parameter"], dtype=object, name="parameter")
+
+    def _by_parameter(self, name: str) -> pd.Series:
+        return pd.Series(self.data[name], self._labels, name=name)
+
+    @property
+    def theta(self) -> np.ndarray:
+        return self.data.theta
+
+    @property
+    def estimates(self) -> pd.Series:
+        return self._by_parameter("estimate")
+
+    @property
+    def std_errors(self) -> pd.Series:
+        """NaN for a parameter whose status is not "ok"."""
+        return self._by_parameter("std_error")
+
+    @property
+    def status(self) -> pd.Series:
+        return self._by_parameter("status")
+
+    @property
+    def covariance(self) -> pd.DataFrame:
+        return pd.DataFrame(self.data["parameter_cov"], self._labels, self._labels)
+
+    @property
+    def intervals(self) -> pd.DataFrame:
+        """95% intervals: Wald's where the likelihood agrees with it, or else the profile's."""
+        return pd.DataFrame({end: self.data[end] for end in ("lower", "upper")}, self._labels)
+
+    def summary(self) -> pd.DataFrame:
+        names = ("estimate", "std_error", "lower", "upper", "status")
+        return pd.DataFrame({name: self.data[name] for name in names}, self._labels)
+
+    def profile_interval(self, parameter: str, level: float = 0.95) -> tuple[float, float]:
+        labels = self._labels.tolist()
+        if parameter not in labels:
+            raise CompassError(
+                f"{parameter!r} is not a parameter.{did_you_mean(parameter, labels)}"
+            )
+        check_probability("level", level)
+        if (status := self.status[parameter]) not in (OK, ON_BOUND, NOT_IDENTIFIED):
+            raise CompassError(f"{parameter!r} has no profile: its status is {status!r}.")
+        return self.data.maximum.profile_interval(labels.index(parameter), level)
+
+    @property
+    def n_free(self) -> int:
+        return int((self.data["status"] != FIXED).sum())
+
+    @property
+    def n_free_by_subject(self) -> dict[str, int]:
+        """How many of the free parameters each subject has to itself."""
+        given, declared = self.design.parameters, self.model.spec.parameters
+        own = [given.free[span] for n, span in given.spans.items() if declared[n].by == "subject"]
+        return dict(zip(self.subjects, np.sum(own, axis=0).tolist(), strict=True)) if own else {}
+
+    @property
+    def converged(self) -> bool:
+        return bool(self.data["converged"])
+
+    @property
+    def flags(self) -> list[str]:
+        """Reasons to look twice before using the fit."""
+        return self.data["flags"].splitlines()
+
+    @property
+    def log_likelihood(self) -> float:
+        """Marginal over the states, and of the columns as recorded, without any prior."""
+        return float(self.data["log_likelihood"])
+
+    @property
+    def trace(self) -> np.ndarray:
+        """The log-likelihood, plus any log prior, at the start and after each iteration."""
+        return self.data["trace"].copy()
+
+    @property
+    def start_log_likelihoods(self) -> np.ndarray:
+        return self.data["start_log_likelihood"].copy()
+
+    @property
+    def observed(self) -> np.ndarray:
+        """By row and observation: the value, the threshold if censored, or NaN if missing."""
+        return self.data["observed"]
+
+    @property
+    def censored(self) -> np.ndarray:
+        """By row and observation: +1 if censored above, −1 if below, and otherwise 0."""
+        return self.data["censored"]
+
+    def states(self, kind: Kind = "smoothed") -> pd.DataFrame:
+        """Each state's mean, and its SD as `<state>_sd`, on the table's index."""
+        if kind not in KINDS:
+            raise CompassError("kind must be predicted, filtered or smoothed.")
+        moments, labels = self.data.moments(kind), self.state_labels
+        columns = [*labels, *(f"{label}_sd" for label in labels)]
+        return pd.DataFrame(np.hstack([moments.mean, moments.sd]), self.table.index, columns)
+
+    def flagged(self, flags: Iterable[str]) -> Self:
+        """The same fit, with these flags too."""
+        return type(self)(self.data.changed(flags="\n".join([*self.flags, *flags])))
+
+    def to_xarray(self) -> "xr.Dataset":
+        """A copy of what the NetCDF file holds."""
+        return self.data.to_dataset().copy(deep=True)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the NetCDF file, atomically."""
+        write_dataset(self.data.to_dataset(), path)
+
+    def plot(self) -> "Figure":
+        """The data, the fit and the states with their bands."""
+        from ..plots.fit import plot_fit
+
+        return plot_fit(self.data.to_dataset())
+
+    def __repr__(self) -> str:
+        return describe(self)
+
+
+class JointFit(Fit):
+    """A fit with parameters for each subject. Its size grows linearly with their number."""
+
+    @property
+    def blocks(self) -> Blocks:
+        return stored_blocks(self.data)
+
+    @property
+    def covariance(self) -> pd.DataFrame:
+        """The whole matrix, formed only when read. `blocks` holds the same in far less room."""
+        return pd.DataFrame(self.blocks.dense(), self._labels, self._labels)
+
+    def by_subject(self) -> pd.DataFrame:
+        """The summary's rows for the subjects' own parameters, with a column of their IDs."""
+        index = self.data["own_index"]
+        subjects, own = np.nonzero(index >= 0)
+        rows = self.summary().iloc[index[subjects, own]].reset_index(drop=True)
+        rows.insert(0, "subject", self.data["subject_id"][subjects])
+        rows.insert(1, "parameter", self.data["own_parameter"][own])
+        return rows
+
+
+class PooledFit(JointFit):
+    """`estimates` are the shrunken ones, and the states are those at them.
+
+    `log_likelihood` is marginal over the subjects' parameters too, and `n_free` counts the
+    population's.
+    """
+
+    @property
+    def population(self) -> Population:
+        return stored_population(self.data)
+
+    @property
+    def effects(self) -> pd.DataFrame:
+        """Group differences and covariates' slopes, on each parameter's link scale."""
+        return self.population.effects()
+
+    @property
+    def n_free(self) -> int:
+        spreads = self.data["population_sd_status"] != COMMON
+        return int((self.data["coefficient_status"] != FIXED).sum() + spreads.sum())
+
+    @property
+    def n_free_by_subject(self) -> dict[str, int]:
+        return {}  # the subjects' own are integrated out
+
+    def __repr__(self) -> str:
+        return describe_pooled(self)
+
+
+def view_of(data: Contents) -> Fit:
+    return (PooledFit if "coefficient" in data else JointFit if "own_index" in data else Fit)(data)
+
+
+def load_fit(path: str | os.PathLike[str]) -> Fit:
+    """Read a stored fit, ready for analysis, figures or live filtering."""
+    return view_of(Contents.of_dataset(read_dataset(path)))

@@ -1,0 +1,74 @@
+"""What a group's dataset holds beyond a fit's: the covariance in blocks, and any population."""
+
+import json
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from ..inference.groups.blocks import Blocks
+from ..inference.groups.effects import Population
+from ..inference.links import Links
+from ..io.cohort import Terms
+from .variables import Part, Variable, axis, described, text
+
+if TYPE_CHECKING:
+    from .contents import Contents
+
+_COMMON, _OWN, _SUBJECT = "common_parameter", "own_parameter", "subject_id"
+_PLACE, _LINKED = "position along `parameter`, or -1", "on the link scale"
+
+
+def block_variables(blocks: Blocks, subjects: list[str]) -> Part:
+    return {
+        **axis(_SUBJECT, subjects),
+        **axis(_COMMON, blocks.common_labels, True),
+        **axis(_OWN, blocks.own_labels, True),
+        "common_cov": Variable((_COMMON, f"{_COMMON}_bis"), blocks.common),
+        "subject_cov": Variable((_SUBJECT, _OWN, f"{_OWN}_bis"), blocks.per_subject),
+        "cross_cov": Variable((_SUBJECT, _OWN, _COMMON), blocks.cross),
+        "common_index": described(_COMMON, blocks.common_index, _PLACE),
+        "own_index": described((_SUBJECT, _OWN), blocks.own_index, _PLACE),
+    }
+
+
+def stored_blocks(data: "Contents") -> Blocks:
+    return Blocks(
+        len(data["parameter"]),
+        data[_COMMON].tolist(),
+        data["common_index"],
+        data[_OWN].tolist(),
+        *(data[name] for name in ("own_index", "common_cov", "subject_cov", "cross_cov")),
+    )
+
+
+def population_variables(population: Population) -> Part:
+    x, by_term = population.regressors, ("term", _OWN)
+    layout = {"terms": json.dumps(x.terms), "levels": json.dumps(x.levels)}
+    return axis("term", x.matrix.columns.tolist(), True) | {
+        "regressor": Variable((_SUBJECT, "term"), x.matrix.to_numpy(), layout),
+        "link": text(_OWN, population.links.names),
+        "link_lower": Variable(_OWN, population.links.lower),
+        "link_upper": Variable(_OWN, population.links.upper),
+        "coefficient": described(by_term, population.coefficients, _LINKED),
+        "coefficient_cov": Variable((*by_term, "term_bis", f"{_OWN}_bis"), population.covariance),
+        "coefficient_status": text(by_term, population.status),
+        "population_sd": described(_OWN, population.sd, _LINKED),
+        "population_sd_status": text(_OWN, population.sd_status),
+        "informed_subjects": Variable(_OWN, population.informed),
+    }
+
+
+def stored_population(data: "Contents") -> Population:
+    matrix = pd.DataFrame(data["regressor"], data[_SUBJECT].tolist(), data["term"].tolist())
+    layout = data.attributes_of("regressor")
+    return Population(
+        data[_OWN].tolist(),
+        Links(data["link_lower"].copy(), data["link_upper"].copy()),
+        Terms(matrix, json.loads(layout["terms"]), json.loads(layout["levels"])),
+        data["coefficient"],
+        data["coefficient_cov"],
+        data["coefficient_status"].astype(object),
+        data["population_sd"],
+        data["population_sd_status"].tolist(),
+        data["informed_subjects"],
+    )

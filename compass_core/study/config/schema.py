@@ -1,0 +1,206 @@
+"""The keys of `config/config.yaml`."""
+
+import re
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, Field, FiniteFloat, field_validator, model_validator
+
+from ...documents import Strict
+from ...errors import did_you_mean
+from ...inference.options import FitOptions
+from ...io.options import TableOptions
+from .analysis import AnalysisConfig, RecoveryConfig
+from .groups import GroupsConfig
+
+NAME = r"\w[\w.+-]*"
+
+
+def _folder_name(name: str) -> str:
+    if not re.fullmatch(NAME, name):
+        raise ValueError(
+            f"{name!r} names a folder, so it may hold only letters, digits and _ . + -"
+        )
+    return name
+
+
+def _distinct(names: Iterable[str], remedy: str) -> None:
+    seen = set()
+    for name in names:
+        if name.casefold() in seen:  # some disks ignore case
+            raise ValueError(f"the name {name!r} is used twice. {remedy}")
+        seen.add(name.casefold())
+
+
+Name = Annotated[str, AfterValidator(_folder_name)]
+Count = Annotated[int, Field(ge=1)]
+
+
+class ModelEntry(FitOptions):
+    """A model and how to fit it. In the config, a path or a built-in name alone will do."""
+
+    model: str | dict[str, Any]
+    name: Name
+    columns: dict[str, str] = Field(default_factory=dict)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _named_after_its_file(cls, given: Any) -> Any:
+        given = {"model": given} if isinstance(given, str) else given
+        if isinstance(given, Mapping) and isinstance(given.get("model"), str):
+            return {"name": re.sub(r"[^\w.+-]", "_", Path(given["model"]).stem), **given}
+        return given
+
+    def options(self) -> dict[str, Any]:
+        """The keywords of `fit` that differ from its defaults."""
+        return self.model_dump(exclude={"model", "name", "columns"}, exclude_defaults=True)
+
+
+class TrueValue(Strict):
+    """Subjects vary around `value` by `sd`: on the log or logit scale, if there are bounds."""
+
+    value: FiniteFloat
+    sd: FiniteFloat = Field(0, ge=0)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _plain_number(cls, given: Any) -> Any:
+        return given if isinstance(given, Mapping) else {"value": given}
+
+
+class Simulation(Strict):
+    model: str | dict[str, Any]
+    subjects: Count = 1  # in each group
+    trials: Count
+    seed: int = Field(0, ge=0)
+    parameters: dict[str, TrueValue] = Field(default_factory=dict)
+    groups: dict[str, dict[str, TrueValue]] = Field(default_factory=dict)
+    design: dict[str, Annotated[list[int | float | str], Field(min_length=1)]] = Field(
+        default_factory=dict
+    )
+    shuffle: bool = False
+
+    @model_validator(mode="after")
+    def _whole_blocks(self) -> Self:
+        if self.shuffle and len({len(values) for values in self.design.values()}) != 1:
+            raise ValueError("`shuffle` needs a `design` whose lists have one length.")
+        return self
+
+    def members(self) -> dict[str, str | None]:
+        """Each subject's group, by ID."""
+        numbers = range(1, self.subjects + 1)
+        if not self.groups:
+            return {f"s{number:02}": None for number in numbers}
+        return {f"{group}-{number:02}": group for group in self.groups for number in numbers}
+
+
+class Source(Strict):
+    """Where the trials come from. In the config, a path or a pattern alone will do."""
+
+    path: str | None = None
+    published: str | None = None
+    simulate: Simulation | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _plain_path(cls, given: Any) -> Any:
+        return {"path": given} if isinstance(given, str) else given
+
+    @model_validator(mode="after")
+    def _at_most_one(self) -> Self:
+        if sum(value is not None for _, value in self) > 1:
+            raise ValueError("give only one of `path`, `published` and `simulate`.")
+        return self
+
+
+class ParticipantsFile(TableOptions):
+    path: str
+
+    @model_validator(mode="before")
+    @classmethod
+    def _plain_path(cls, given: Any) -> Any:
+        return {"path": given} if isinstance(given, str) else given
+
+
+class PaperConfig(Strict):
+    """Which part of the papers a study reproduces, besides its own fits."""
+
+    part: Literal["learning", "hybrid", "censoring", "msit", "mood"]
+    replicates: int = Field(20, ge=2)
+    imputations: int = Field(60, ge=40)
+    seed: int = Field(0, ge=0)
+
+    @property
+    def computes(self) -> bool:
+        return self.part != "msit"
+
+
+class StudyConfig(TableOptions):
+    """A study. The settings of the table reader stand beside `data`."""
+
+    description: str = ""
+    data: Source = Field(default_factory=Source)
+    participants: ParticipantsFile | None = None
+    models: list[ModelEntry] = Field(default_factory=list)
+    units: dict[str, str] = Field(default_factory=dict)
+    shards: Count | None = None
+    subject_figures: int = Field(1, ge=0)
+    # Each stage's own section:
+    analysis: AnalysisConfig = Field(default_factory=AnalysisConfig)
+    recovery: RecoveryConfig = Field(default_factory=RecoveryConfig)
+    paper: PaperConfig | None = None
+    groups: GroupsConfig | None = None
+    custom: dict[str, Any] = Field(default_factory=dict)  # for the user's own rules and sections
+
+    @field_validator("models", mode="before")
+    @classmethod
+    def _one_or_many(cls, given: Any) -> Any:
+        return [given] if isinstance(given, str | Mapping) else given
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        _distinct((entry.name for entry in self.models), "Give one model another `name`.")
+        self.analysis.check_models([entry.name for entry in self.models])
+        if self.groups:
+            self.groups.check_models([entry.name for entry in self.models])
+        if self.models and not self.has_data:
+            raise ValueError("`models` need `data`.")
+        given = self.table_options().model_fields_set
+        given -= {"drop"} if self.drop.keys() == {"subject"} else set()
+        if given and not self.data.path:
+            raise ValueError(f"`{min(given)}` applies only to data that are read from your files.")
+        return self
+
+    @property
+    def has_data(self) -> bool:
+        return any(value is not None for _, value in self.data)
+
+    def table_options(self) -> TableOptions:
+        given = self.model_fields_set & TableOptions.model_fields.keys()
+        return TableOptions(**{name: getattr(self, name) for name in given})
+
+
+class Config(Strict):
+    studies: dict[Name, StudyConfig] = Field(min_length=1)
+    published_data: str | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, data: Any) -> Any:
+        """Other keys are the user's own, unless they seem to be meant for us."""
+        for key in data.keys() - cls.model_fields.keys():
+            is_study = isinstance(data[key], Mapping) and {"data", "models"} <= data[key].keys()
+            if key in StudyConfig.model_fields or is_study:
+                raise ValueError(
+                    f"{key!r} belongs under `studies`. Indent it, or if the key is your own, "
+                    "give it another name."
+                )
+            if hint := did_you_mean(str(key), cls.model_fields, 0.8):
+                raise ValueError(f"unknown key {key!r}.{hint} Name your own keys less alike.")
+        return {key: data[key] for key in cls.model_fields if key in data}
+
+    @model_validator(mode="after")
+    def _distinct_studies(self) -> Self:
+        _distinct(self.studies, "Rename one study.")
+        return self

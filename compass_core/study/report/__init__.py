@@ -1,0 +1,1 @@
+"""The report: its built-in sections, and the page that holds them."""

@@ -1,0 +1,153 @@
+"""The report's section on judging the fits."""
+
+import pandas as pd
+
+from ...analysis.diagnostics import pool_autocorrelation, pool_calibration
+from ...errors import counted
+from ...inference.uncertainty import NOT_CONVERGED
+from ...plots import comparison, diagnostics, trialwise
+from ..sections import Alert, Heading, Plot, Section, Table
+from ..steps.assessments import Tables
+from ..storage.files import read_json
+from ..storage.frames import from_columns
+from ..study import Study
+
+_MOST_ALERTS = 10
+
+
+def section(study: Study) -> Section:
+    if not study.model_names:
+        return
+    stored = {n: from_columns(c) for n, c in read_json(study.work / "analysis.json").items()}
+    tables = {
+        name: table[table["fit"] != NOT_CONVERGED] if "fit" in table else table
+        for name, table in stored.items()
+    }
+    tables = {name: table for name, table in tables.items() if len(table)}
+    yield from _alerts(stored)
+    for heading, parts in (
+        ("Comparison", _comparison(tables)),
+        ("Diagnostics", _diagnostics(tables)),
+        ("Uncertainty", _uncertainty(tables)),
+        ("Trial by trial", _by_trial(study, tables)),
+    ):
+        for number, part in enumerate(parts):
+            yield from [part] if number else [Heading(heading), part]
+
+
+def _who(table: pd.DataFrame) -> str:
+    return f"{counted(table['subject'].nunique(), 'subject')}; converged fits only"
+
+
+def _first_subject(table: pd.DataFrame) -> tuple[str, pd.DataFrame]:
+    subject = table["subject"].iloc[0]
+    return subject, table[table["subject"] == subject]
+
+
+def _alerts(tables: Tables) -> Section:
+    refused = tables["comparison"].query("level == 'refused'")
+    for note, models in refused.groupby("note", sort=False)["model"]:
+        yield Alert(f"{', '.join(models)}: {note}.")
+    if "problems" in tables:
+        groups = tables["problems"].groupby(["model", "analysis", "reason"], sort=False)["subject"]
+        for (model, analysis, reason), subjects in list(groups)[:_MOST_ALERTS]:
+            who = subjects.iloc[0] if len(subjects) == 1 else counted(len(subjects), "subject")
+            yield Alert(f"Model {model}, {who}: no {analysis} (analysis/problems.csv): {reason}")
+    for name in ("tests", "predictive_checks"):
+        notes = tables[name]["note"].unique() if name in tables else []
+        for note in [note for note in notes if "`task:`" in note][:1]:
+            yield Alert(f"{name}.csv: {note}.")
+
+
+def _comparison(tables: Tables) -> Section:
+    compared = tables.get("comparison", pd.DataFrame({"level": []}))
+    totals = compared[compared["level"] == "total"]
+    if len(totals):
+        shown = ["model", "n_subjects", "n_parameters", *comparison.MEASURES, "note"]
+        caption = (
+            "Totals. Higher is better for the likelihood and the scores, lower for AIC and BIC."
+        )
+        if totals["reference"].nunique() > 1:
+            shown.insert(1, "reference")
+            caption += " Only models with the same reference can be compared."
+        yield Table(totals[shown], caption, "comparison.csv")
+        rivals = totals.loc[totals["in_total"], "reference"]
+        if rivals.duplicated().any():
+            caption = "Differences from the model with the least AIC, ± 2 standard errors."
+            caption += " A model that has no rival is not shown." * (
+                not rivals.duplicated(False).all()
+            )
+            contested = totals[totals["reference"].isin(rivals[rivals.duplicated()])]
+            yield Plot("comparison", comparison.plot_comparison(contested), caption)
+    if len(deviances := tables.get("deviance", ())):
+        caption = f"The toolbox's deviance, which has no penalty ({_who(deviances)})."
+        caption += " A lognormal's is on the log scale, so it cannot be set against a gamma's."
+        if len(deviances) <= 12:
+            yield Table(deviances, caption, "analysis/deviance.csv")
+        if deviances["model"].nunique() > 1 or len(deviances) > 12:
+            yield Plot("deviance", comparison.plot_deviance(deviances), caption)
+    if (tests := tables.get("tests")) is not None:
+        caption = f"Likelihood-ratio tests ({_who(tests)}), not corrected for their number."
+        yield Table(tests, caption, "analysis/tests.csv")
+        yield Plot("tests", comparison.plot_tests(tests), caption)
+
+
+def _diagnostics(tables: Tables) -> Section:
+    if "quantiles" in tables:
+        keys, calibration = ["model", "observation"], tables.get("calibration")
+        figure = diagnostics.plot_residuals(
+            tables["quantiles"],
+            pool_autocorrelation(tables["autocorrelation"], [*keys, "lag"]),
+            None if calibration is None else pool_calibration(calibration, [*keys, "bin"]),
+        )
+        caption = (
+            f"One-step-ahead residuals and choices ({_who(tables['autocorrelation'])}). "
+            "If a model is right, its points follow the diagonal, and 95% of its autocorrelations "
+            "lie in the band. analysis/residual_summary.csv has each subject's tests."
+        )
+        yield Plot("residuals", figure, caption)
+    if (checks := tables.get("predictive_checks")) is not None:
+        caption = (
+            f"The data against the central 95% of data simulated from each fit ({_who(checks)})."
+        )
+        yield Plot("predictive_checks", diagnostics.plot_predictive_checks(checks), caption)
+
+
+def _uncertainty(tables: Tables) -> Section:
+    for name, plot, what in (
+        ("profiles", diagnostics.plot_profiles, "profile likelihoods. The line marks 95%"),
+        ("paths", trialwise.plot_paths, "joint draws of the states, at the estimates"),
+    ):
+        for model, own in tables[name].groupby("model", sort=False) if name in tables else ():
+            subject, own = _first_subject(own)
+            yield Plot(f"{name}_{model}", plot(own), f"Subject {subject}, model {model}: {what}.")
+    if (contrasts := tables.get("contrasts")) is not None:
+        caption = (
+            f"Changes in the states between two trials, with 95% intervals ({_who(contrasts)})."
+        )
+        yield Table(contrasts, caption, "analysis/contrasts.csv")
+        caption += " A cross has no interval: the state's noise was estimated as 0."
+        yield Plot("contrasts", comparison.plot_contrasts(contrasts), caption)
+
+
+def _by_trial(study: Study, tables: Tables) -> Section:
+    if (settings := study.config.analysis.learning_curve) and "learning_curves" in tables:
+        caption = (
+            f"The first trial from which it stays {settings.certainty:.0%} certain that the chance "
+            f"of a correct response exceeds {settings.chance:g}. Blank: it does not."
+        )
+        yield Table(tables["learning_trials"], caption, "analysis/learning_trials.csv")
+        for model, own in tables["learning_curves"].groupby("model", sort=False):
+            own = own.drop(columns=["model", "fit"]).dropna(axis=1, how="all")
+            figure = trialwise.plot_learning_curves(own, settings.chance, settings.certainty)
+            caption = (
+                f"Model {model}: the first learning curves, with 95% bands and learning trials."
+            )
+            yield Plot(f"learning_curves_{model}", figure, caption)
+    if study.config.subject_figures and "deviance" in tables:
+        table, model = tables["regressors"], tables["deviance"]["model"].iloc[0]
+        own = table[[name for name in table if name.startswith(f"{model}:")]]
+        own = own.rename(columns=lambda name: name.partition(":")[2])
+        caption = f"Subject {table['subject'].iloc[0]}, model {model}: part of regressors.csv."
+        if own["fit"].iloc[0] in ("ok", "flagged"):
+            yield Plot("regressors", trialwise.plot_regressors(own), caption)

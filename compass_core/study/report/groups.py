@@ -1,0 +1,197 @@
+"""The report's section on groups."""
+
+import pandas as pd
+
+from ...analysis.groups.statistics import estimates_of
+from ...errors import counted
+from ...inference.uncertainty import NOT_CONVERGED, NOT_IDENTIFIED
+from ...plots import groups as plots
+from ..config.groups import GroupFit
+from ..sections import Alert, Heading, Plot, Section, Table, Text
+from ..storage.files import read_json
+from ..study import Study
+
+_TITLES = {
+    "concatenated": "Concatenation",
+    "indicator": "Indicator inputs",
+    "pooled": "Partial pooling",
+}
+_CAPTIONS = {
+    "separate.means": "mean estimates by group, with 95% intervals. Estimates on a bound are used; "
+    "those not identified or not converged are left out, and named.",
+    "separate.tests": "each group less its reference, by Welch's test (p) and by ranks (p_rank). "
+    "Holm's correction is over this table.",
+    "separate.regression": "estimates regressed on the subjects' covariates, with robust errors.",
+    "concatenated.estimates": "one set of parameters for everyone.",
+    "indicator.estimates": "the parameters that subjects share.",
+    "indicator.differences": "whether a parameter differs between these subjects' groups. This is "
+    "not evidence about populations: it takes a group's members to share one value exactly, and "
+    "finds false differences when they do not.",
+    "pooled.effects": "differences between the populations, and covariates' slopes, on each "
+    "parameter's link scale. The intervals allow for each subject's uncertainty and for the spread "
+    "between subjects. This is the recommended test; Holm's correction is over this table.",
+    "pooled.medians": "each population's median, with its 95% interval.",
+    "pooled.spread": "the SD between subjects, on the link scale.",
+}
+_ONLY_IN_FILES = ["std_error", "df", "g_lower", "g_upper", "p_rank", "n_left_out"]
+
+
+class _Report:
+    def __init__(self, study: Study) -> None:
+        stored = read_json(study.work / "groups.json")
+        self.study, self.fits, self.alerts = study, stored["fits"], stored["alerts"]
+        self.tables = {name: pd.DataFrame(own) for name, own in stored["tables"].items()}
+        subjects = self.tables.get("subjects", pd.DataFrame(columns=["subject", "group"]))
+        self.groups = subjects.set_index("subject")["group"]
+        self.estimates = study.estimates()
+
+    def separate(self, model: str) -> pd.DataFrame:
+        """The estimates that the statistics used, with each subject's group."""
+        rows = estimates_of(self.estimates[self.estimates["model"] == model])
+        rows = rows[~rows["status"].isin([NOT_CONVERGED, NOT_IDENTIFIED])]
+        return rows.assign(group=rows["subject"].map(self.groups))
+
+    def listed(self, name: str, method: str) -> Section:
+        for kind, caption in _CAPTIONS.items():
+            if kind.startswith(method) and (table := self.tables.get(f"{name}.{kind}")) is not None:
+                if kind == "separate.tests":
+                    table = table.drop(columns=_ONLY_IN_FILES)
+                yield Table(table, f"{name}: {caption}", f"groups/tables/{name}.{kind}.csv")
+
+    def statistics(self, model: str) -> Section:
+        if (means := self.tables.get(f"{model}.separate.means")) is not None:
+            used, out, bound = (means[n].sum() for n in ("n", "n_left_out", "n_on_bound"))
+            caption = (
+                f"Model {model}, fitted to each subject alone: {counted(used, 'estimate')}, "
+                f"{bound} of them on a bound. Left out for want of a sound estimate: {out}."
+            )
+            figure = plots.plot_group_estimates(self.separate(model), means)
+            yield Plot(f"groups_estimates_{model}", figure, caption)
+        yield from self.listed(model, "separate")
+        if (paths := self.tables.get(f"{model}.separate.trajectories")) is not None:
+            total = paths.groupby("group")["n"].max().sum()
+            caption = (
+                f"Model {model}: the smoothed states' means by group, with 95% intervals over "
+                f"subjects. It shows the {total} of {len(self.groups)} whose fits converged."
+            )
+            yield Plot(f"groups_states_{model}", plots.plot_trajectories(paths), caption)
+
+    def selection(self, criterion: str) -> Section:
+        for number, rows in self.tables["selection"].groupby("set"):
+            first = rows.iloc[0]
+            caption = (
+                f"Random-effects model selection over {counted(first['n'], 'subject')}, by "
+                f"{criterion.upper()}, with 95% intervals. The probability that all these models "
+                f"are equally frequent (dotted) is {first['omnibus_risk']:.2g}."
+            )
+            if first["left_out"]:
+                caption += f" Left out, for want of a fit of every model: {first['left_out']}."
+            yield Plot(f"groups_selection_{number}", plots.plot_selection(rows), caption)
+
+    def group_fit(self, name: str, entry: GroupFit) -> Section:
+        result = self.fits[name]
+        if "problem" in result:
+            yield Alert(f"The group fit {name} failed: {result['problem']}")
+            return
+        yield from (Alert(f"Group fit {name}: {flag}.") for flag in result["flags"])
+        yield Heading(f"{_TITLES[entry.method]}: {name}")
+        joined = "" if entry.gap is None else f", joined by {counted(entry.gap, 'missing trial')}"
+        who = counted(result["subjects"], "subject")
+        yield Text(f"Model {entry.model}, fitted to {who} at once{joined}: groups/{name}.nc.")
+        yield from self.listed(name, entry.method)
+        if (gaps := self.tables.get(f"{name}.concatenated.gaps")) is not None:
+            caption = (
+                f"Model {entry.model}: what the gap between subjects does. Bars are one standard "
+                "error. After a short gap a subject starts where the last one ended; after a long "
+                "one, from wherever the states' own dynamics lead. The restart uses `initial`."
+            )
+            yield Plot(f"groups_gaps_{name}", plots.plot_gaps(gaps), caption)
+        if entry.method == "pooled" and len(self.groups):
+            pooled = self.tables[f"{name}.pooled.subjects"].rename(columns={"estimate": "pooled"})
+            alone = self.separate(entry.model).rename(columns={"estimate": "separate"})
+            both = alone.merge(pooled, on=["subject", "parameter"])
+            caption = (
+                f"{name}: each subject's pooled estimate against its own. Not shown, for want of a "
+                f"sound estimate alone: {len(pooled) - len(both)} of {len(pooled)}."
+            )
+            if len(both):
+                yield Plot(f"groups_shrinkage_{name}", plots.plot_shrinkage(both), caption)
+
+    def by_method(self, model: str, fits: dict[str, GroupFit]) -> pd.DataFrame:
+        """Each method's value for each group. A value for everyone stands under every group."""
+        parts = {"separate": self.tables.get(f"{model}.separate.means")}
+        for name, entry in fits.items():
+            kind = "medians" if entry.method == "pooled" else "estimates"
+            parts[entry.name or entry.method] = self.tables.get(f"{name}.{entry.method}.{kind}")
+        rows = []
+        for method, table in parts.items():
+            for row in (
+                ()
+                if table is None
+                else table.rename(columns={"mean": "estimate"}).to_dict("records")
+            ):
+                for group in sorted(self.groups.unique()):
+                    name = row["parameter"].removesuffix(f"[{group}]")
+                    other = name.endswith(tuple(f"[{g}]" for g in self.groups.unique()))
+                    if row.get("group", group) == group and not other:
+                        rows.append(row | {"method": method, "parameter": name, "group": group})
+        return pd.DataFrame(rows)
+
+    def errors(self, model: str, fits: dict[str, GroupFit], truth: pd.DataFrame) -> pd.DataFrame:
+        """The root mean square error of each subject's parameters, by method."""
+        alone = estimates_of(self.estimates[self.estimates["model"] == model])
+        own: dict[str, pd.DataFrame | None] = {"separate": alone}
+        shared: dict[str, pd.DataFrame | None] = {}
+        for name, entry in fits.items():
+            own[entry.name or entry.method] = self.tables.get(f"{name}.{entry.method}.subjects")
+            shared[entry.name or entry.method] = self.tables.get(f"{name}.{entry.method}.estimates")
+        errors = {}
+        for method, table in own.items():
+            estimate = pd.Series(float("nan"), truth.index)
+            if table is not None:
+                estimate = truth.merge(table, "left", ["subject", "parameter"])["estimate"]
+            if (common := shared.get(method)) is not None:
+                values = common.set_index("parameter")["estimate"]
+                for labels in (truth["parameter"], truth["parameter"] + "[" + truth["group"] + "]"):
+                    estimate = estimate.fillna(labels.map(values))
+            squares = (estimate - truth["truth"]) ** 2
+            errors[method] = squares.groupby(truth["parameter"], sort=False).mean() ** 0.5
+        return pd.DataFrame(errors).dropna(how="all").reset_index()
+
+    def side_by_side(self, model: str, fits: dict[str, GroupFit]) -> Section:
+        study, values = self.study, self.by_method(model, fits)
+        if not len(values) or values["method"].nunique() < 2:
+            return
+        yield Heading(f"The group methods side by side: {model}")
+        simulation, truth, medians = study.config.data.simulate, study.truth(), None
+        source = next(entry.model for entry in study.config.models if entry.name == model)
+        if truth is not None and simulation is not None and simulation.model == source:
+            truth = truth.assign(group=truth["subject"].map(self.groups))
+            medians = truth.groupby(["parameter", "group"])["truth"].median().reset_index()
+            caption = f"Model {model}: the root mean square error of each subject's parameters."
+            yield Table(self.errors(model, fits, truth), caption)
+        caption = (
+            f"Model {model}: each method's value for each group, with 95% intervals. Separate fits "
+            "give the mean estimate, and pooling the population's median. Concatenation and "
+            "indicator inputs ignore how subjects differ in a parameter that they share, so their "
+            "intervals are not about populations. A value with no interval is not identified, or "
+            "did not converge."
+        )
+        yield Plot(f"groups_methods_{model}", plots.plot_methods(values, medians), caption)
+
+
+def section(study: Study) -> Section:
+    if (config := study.config.groups) is None:
+        return
+    report = _Report(study)
+    yield from map(Alert, report.alerts)
+    yield Heading("Groups: a fit per subject, then statistics")
+    for model in study.model_names:
+        yield from report.statistics(model)
+    if "selection" in report.tables:
+        yield from report.selection(config.criterion)
+    for name, entry in config.named.items():
+        yield from report.group_fit(name, entry)
+    for model in study.model_names:
+        if fits := {name: entry for name, entry in config.named.items() if entry.model == model}:
+            yield from report.side_by_side(model, fits)

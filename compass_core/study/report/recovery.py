@@ -1,0 +1,43 @@
+"""The report's section on parameter and model recovery."""
+
+import pandas as pd
+
+from ...errors import counted
+from ...plots.recovery import plot_confusion, plot_recovery
+from ..sections import Alert, Heading, Plot, Section, Table
+from ..steps.recovery import recovery_of
+from ..storage.files import read_json
+from ..study import Study
+
+
+def section(study: Study) -> Section:
+    if not (study.config.recovery.runs and study.model_names):
+        return
+    results = read_json(study.work / "recovery.json")
+    recovery = recovery_of(results)
+    failed = [result for result in results if "problem" in result]
+    notes = pd.concat(
+        [
+            pd.Series([result["problem"] for result in failed], dtype=object),
+            recovery.choices.query("criterion == 'aic' and note != ''")["note"],
+        ]
+    )
+    for note, count in notes.value_counts().head(5).items():
+        yield Alert(f"Recovery, {counted(count, 'time')}: {note}")
+    if recovery.estimates.empty:
+        return
+    yield Heading("Recovery")
+    design = (
+        f"{counted(study.config.recovery.runs, 'run')} for each of "
+        f"{counted(recovery.estimates['subject'].nunique(), 'subject')}, on their own trials and "
+        "with their own estimates as the truth."
+    )
+    caption = f"Parameter recovery: {design} A refit without an interval counts against the cover."
+    yield Table(recovery.parameters, caption, "recovery/parameters.csv")
+    for model, own in recovery.estimates.groupby("model", sort=False):
+        yield Plot(f"recovery_{model}", plot_recovery(own), f"Model {model}: {design}")
+    if len(study.model_names) > 1:
+        caption = f"How often each model is chosen, by the model that made the data: {design}"
+        yield Plot(
+            "confusion", plot_confusion(recovery.confusion), f"{caption} A dash: not compared."
+        )
