@@ -58,9 +58,9 @@ def direct(compiled: Function) -> Function:
     return call  # type: ignore[return-value]
 
 
-def routine(function: Function) -> Function:
+def routine(function: Function, allocates: bool = False) -> Function:
     """Compile a function that only compiled code calls."""
-    return njit(no_cpython_wrapper=True, **_OPTIONS)(function)
+    return njit(no_cpython_wrapper=True, **_OPTIONS | {"_nrt": allocates})(function)
 
 
 def inlined(function: Function) -> Function:

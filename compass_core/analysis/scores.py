@@ -118,17 +118,6 @@ def _with_some_noise(fit: Fit) -> Design:
     return build_design(model, fit.table, gap=design.gap, drop_censored=design.drop_censored)
 
 
-def _predictor_covariance(design: Design, state_cov: np.ndarray) -> np.ndarray:
-    """Cov(η, η) between the observations of each step."""
-    engine, program = design.engine, design.program
-    loadings = np.zeros((engine.n_trials, len(program.observations), engine.n_states))
-    steps = np.arange(engine.n_trials)
-    for j in range(len(program.observations)):
-        for state, node in program.loadings_of(j):
-            loadings[steps, j, engine.system.slots[:, state]] += np.nan_to_num(engine.node(node))
-    return loadings @ state_cov @ loadings.transpose(0, 2, 1)
-
-
 def _trial_cavities(fit: Fit) -> np.ndarray:
     """By row: η's moments given all other trials, and this trial's earlier observations."""
     if len(fit.model.observations) == 1:
@@ -137,7 +126,8 @@ def _trial_cavities(fit: Fit) -> np.ndarray:
     engine = design.engine
     posterior = engine.posterior(fit.theta)
     mean = np.nan_to_num(engine.predictors(fit.theta, posterior.smoothed)[:, :, 0])
-    cov = _predictor_covariance(design, posterior.smoothed.cov)
+    loadings = engine.loadings()
+    cov = loadings @ posterior.smoothed.cov @ loadings.mT
     cavities = np.empty_like(posterior.left_out)
     for j, (name, nodes) in reversed(list(enumerate(design.program.nodes.items()))):
         y, (tau, nu) = engine.node(nodes.value), engine.work.sites[:, j].T

@@ -131,14 +131,9 @@ def _step_of(fit: Fit, trial: Trial) -> int:
 
 
 def _covariance_between(posterior: States, early: int, late: int) -> np.ndarray:
-    """Cov(x(late), x(early)). The posterior is Markov, so lag-one regressions chain together."""
-    between = slice(early, late)
-    sd = posterior.smoothed.sd[between]
-    unit = np.divide(1, sd, out=np.zeros_like(sd), where=sd > 0)
-    scaling = unit[:, :, None] * unit[:, None]
-    inverses = np.linalg.pinv(posterior.smoothed.cov[between] * scaling, 1e-10, hermitian=True)
+    """Cov(x(late), x(early))."""
     covariance = posterior.smoothed.cov[early]
-    for regression in posterior.lag_one[early + 1 : late + 1] @ (inverses * scaling):
+    for regression in posterior.regressions(slice(early, late)):
         covariance = regression @ covariance
     return covariance
 

@@ -9,7 +9,7 @@ from ..families import FAMILIES
 from . import expectation, predictors, sampling, smoothing, stationary, tape
 from .filtering import MEAN, VARIANCE, Pass, forward, forward_linearised
 from .smoothing import Smoothed
-from .system import DISPERSION, FAMILY, SIDE, VALUE, System
+from .system import DISPERSION, END_LOADING, FAMILY, FIRST_LOADING, SIDE, VALUE, System
 from .tape import Tape
 
 SITE_TOLERANCE = 1e-9  # in posterior SDs
@@ -44,6 +44,14 @@ class States(NamedTuple):
     lag_one: np.ndarray  # Cov(x(k), x(k − 1)), smoothed
     one_ahead: np.ndarray  # η given earlier trials, and this trial's earlier observations
     left_out: np.ndarray  # η given every other observation
+
+    def regressions(self, trials: slice = slice(None, -1)) -> np.ndarray:
+        """Of each smoothed state on the one before. They chain, since the posterior is Markov."""
+        sd = self.smoothed.sd[trials]
+        unit = np.divide(1, sd, out=np.zeros_like(sd), where=sd > 0)
+        scaling = unit[:, :, None] * unit[:, None]
+        inverses = np.linalg.pinv(self.smoothed.cov[trials] * scaling, 1e-10, hermitian=True)
+        return self.lag_one[1:][trials.start :][: len(sd)] @ (inverses * scaling)
 
 
 class Engine:
@@ -193,6 +201,15 @@ class Engine:
         out = np.empty_like(self.work.sites)
         predictors.predictor_moments(self.system, moments.packed, self.work.scratch[0, 0], out)
         return out
+
+    def loadings(self) -> np.ndarray:
+        """c by trial, observation and element, for the parameters last set."""
+        system, trials = self.system, np.arange(self.n_trials)
+        dense = np.zeros((self.n_trials, len(system.observations), self.n_states))
+        for j, row in enumerate(system.observations):
+            for state, node in system.loadings[row[FIRST_LOADING] : row[END_LOADING]]:
+                dense[trials, j, system.slots[:, state]] += np.nan_to_num(self.node(node))
+        return dense
 
     def path_predictors(self, theta: np.ndarray, path: np.ndarray) -> np.ndarray:
         """η by trial and observation, along one path of the states."""

@@ -74,6 +74,7 @@ class Family:
     logged: bool = False
     discrete: bool = False  # its likelihood is a probability, and not a density
     binary: bool = False  # its mean is the chance of a 1
+    skewed: bool = False  # always to one side, so that EP's errors add up: see engine/skew.py
 
     # Compiled. The first two take (side, y, dispersion, μ, s), and give NaN if those are invalid.
     tilted: Callable[..., Tilted]

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from ..engine.engine import Moments
+from ..engine.skew import skew_correction
 from ..errors import CompassError
 from ..families.predictive import Predictive
 from ..inference.groups.joint import Joint, JointMaximum
@@ -164,6 +165,8 @@ def _states(data: Contents) -> Part:
 def _likelihood(data: Contents) -> Part:
     design = data.design
     value = design.engine.log_likelihood(data.theta) + design.log_jacobian
+    if design.state_labels and any(family.skewed for family in data.model.families):
+        value += skew_correction(design.engine, data.theta)
     return likelihood_variables(value, data["status"], design.engine.settled)
 
 
