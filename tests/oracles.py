@@ -7,6 +7,9 @@ from scipy import special, stats
 def log_density(family, y, eta, dispersion=None, side=0, shift=0.0):
     if family == "bernoulli":
         return special.log_expit(eta if y else -eta)
+    if family == "poisson":
+        counts = stats.poisson(np.exp(eta))
+        return {0: counts.logpmf, 1: lambda y: counts.logsf(y - 1), -1: counts.logcdf}[side](y)
     law = {
         "normal": lambda: stats.norm(eta, np.sqrt(dispersion)),
         "lognormal": lambda: stats.lognorm(np.sqrt(dispersion), scale=np.exp(eta)),

@@ -11,5 +11,6 @@ FAMILIES: dict[str, Family] = {
         "lognormal",
         "gamma",
         "bernoulli",
+        "poisson",
     )
 }

@@ -11,6 +11,7 @@ from tests.oracles import log_density
 CASES = [
     ("bernoulli", 0, 1.0, 0.0),
     ("bernoulli", 0, 0.0, 0.0),
+    *(("poisson", side, count, 0.0) for side in (-1, 0, 1) for count in (0.0, 1.0, 40.0)),
     *(("normal", side, 0.7, 0.3) for side in (-1, 0, 1)),
     *(("gamma", side, 0.7, shape) for side in (-1, 0, 1) for shape in (0.6, 8.0, 300.0)),
 ]

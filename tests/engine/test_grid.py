@@ -11,8 +11,10 @@ FAMILIES = {
     "lognormal": {"variance": 0.2},
     "gamma": {"shape": 5.0, "shift": 0.1},
     "bernoulli": {},
+    "poisson": {},
 }
 CASES = [([family], censor) for family in list(FAMILIES)[:3] for censor in (None, "above", "below")]
+CASES += [(["poisson"], None)]
 CASES += [(["bernoulli"], None), (["gamma", "bernoulli"], "above"), (list(FAMILIES), None)]
 
 
