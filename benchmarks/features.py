@@ -22,7 +22,7 @@ GAMMA = {
     },
 }
 HYBRID = {"critic_rate": 0.1, "actor_rate": 0.4, "q_rate": 0.3, "mixing": 0.4}
-COMPILE = "from compass_core.study import kernels; kernels.for_fitting()"
+COMPILE = "from compass_core.study.steps.kernels import compile_for; compile_for('fitting')"
 
 
 def learner(trials, model="learning", **changes):
