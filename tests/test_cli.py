@@ -35,7 +35,9 @@ def test_fit_stores_what_python_gives(trials):
         *["--subject", "s02", "--column", "correct=ok", *(f"--set={one}" for one in settings)],
     )
     direct = cc.fit("learning", trials[trials["subject"] == "s02"])
-    assert cc.load_fit("out/fit.nc").log_likelihood == pytest.approx(direct.log_likelihood)
+    stored = cc.load_fit("out/fit.nc")
+    assert stored.settings == direct.settings
+    assert stored.log_likelihood == pytest.approx(direct.log_likelihood)
     assert f"{direct.log_likelihood:.3f}" in output
     assert "<svg" in Path("fit.svg").read_text()
 

@@ -55,10 +55,11 @@ class Settings(FitOptions):
 
     @classmethod
     def of(cls, **options: Any) -> Self:
-        imputing = options.get("censoring") == "impute"
-        plain = imputing or options.get("update", "ep") != "ep"
+        given = {name: value for name, value in options.items() if value is not None}
+        imputing = given.get("censoring") == "impute"
+        plain = imputing or given.get("update", "ep") != "ep"
         usual = {
             "method": "em" if plain else "accelerated",
             "iterations": 200 if imputing else 1000,
         }
-        return validate(cls, usual | {k: v for k, v in options.items() if v is not None})
+        return validate(cls, usual | given)
