@@ -96,3 +96,9 @@ def test_starting_up_imports_no_heavy_library():
     code = "import sys, compass_core.cli, compass_core.study.project; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"numba", "pandas", "matplotlib", "xarray", "scipy"} & set(loaded)
+
+
+def test_a_fit_imports_nothing_that_only_statistics_need():
+    code = "import sys, compass_core.api; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert not {"scipy.special", "scipy.stats", "statsmodels", "matplotlib"} & set(loaded)

@@ -3,11 +3,12 @@
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from scipy import special
 
 
 def t_columns(estimate: ArrayLike, std_error: ArrayLike, df: ArrayLike) -> dict[str, np.ndarray]:
     """An estimate with its 95% interval and two-sided p, by Student's t."""
+    from scipy import special
+
     estimate, std_error, df = np.broadcast_arrays(estimate, std_error, np.asarray(df, float))
     std_error = np.where(std_error > 0, std_error, np.nan)
     reach = special.stdtrit(df, 0.975) * std_error

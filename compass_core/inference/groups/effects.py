@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from ...errors import CompassError, did_you_mean
 from ...io.cohort import Terms
@@ -73,6 +72,8 @@ class Population(NamedTuple):
 
     def tests(self) -> pd.DataFrame:
         """One F test for each parameter and predictor, of all its levels at once."""
+        from scipy import special
+
         rows = []
         for j, name in self._varying():
             for predictor, columns in self.regressors.terms.items():
