@@ -19,6 +19,8 @@ from .inference.search import Search, search
 from .inference.starts import starting_values
 from .io.cohort import cohort
 from .io.columns import rows_by_subject
+from .io.people import refuse_doubtful_ids
+from .model.admission import admitted_design, admitted_table
 from .model.design import Design, build_design
 from .model.model import Model, ModelLike, load_model, with_copies
 from .model.simulation import draw_table
@@ -45,11 +47,23 @@ def fit(
     options: `method`, `update`, `censoring`, `iterations`, `starts`, `seed` and `gap`.
         docs/python.md and `compass fit --help` explain each.
     """
-    settings, model = Settings.of(**options), load_model(model)
+    settings = Settings.of(**options)
     dropped = settings.censoring == "missing"
-    design = build_design(model, table, gap=settings.gap, drop_censored=dropped)
+    design = admitted_design(load_model(model), table, gap=settings.gap, drop_censored=dropped)
     if start is not None:
         _set_start(design, dict(start))
+    return _fit_design(design, settings)
+
+
+def fit_again(model: Model, table: pd.DataFrame, settings: Settings) -> Fit:
+    """Fit a table that has been fitted before, or a replicate of it, without doubting it anew."""
+    dropped = settings.censoring == "missing"
+    return _fit_design(
+        build_design(model, table, gap=settings.gap, drop_censored=dropped), settings
+    )
+
+
+def _fit_design(design: Design, settings: Settings) -> Fit:
     if in_blocks(design, settings):
         joint = Joint(design, settings)
         found = joint.found()
@@ -57,7 +71,7 @@ def fit(
     else:
         found = search(design, starting_values(design), settings)
         maximum = Maximum(design, found.estimate)
-    return view_of(Contents(model, settings, _variables(design, found), design, maximum))
+    return view_of(Contents(design.model, settings, _variables(design, found), design, maximum))
 
 
 def _variables(design: Design, found: Search) -> Part:
@@ -96,8 +110,11 @@ def fit_each(
     With `workers` above 1, subjects are shared among that many processes, with the same results.
     """
     check_count("workers", workers)
+    model = load_model(model)
+    table = admitted_table(model, table)
     subjects, rows = zip(*rows_by_subject(table), strict=True)
-    work = partial(_fit_subject, load_model(model), options)
+    refuse_doubtful_ids(table, subjects)
+    work = partial(_fit_subject, model, options)
     arguments = subjects, rows, (table.iloc[own] for own in rows)
     if workers == 1:
         return dict(zip(subjects, map(work, *arguments), strict=True))
@@ -129,12 +146,14 @@ def fit_pooled(
     factors: predictors whose numbers are labels. Text and `group` always are.
     common: parameters that are the same for everyone.
     """
+    model = load_model(model)
+    table = admitted_table(model, table)
     settings, subjects = Settings.of(iterations=iterations), cohort(table, participants)
     if any(isinstance(names, str) for names in (predictors, factors, common)):
         raise CompassError('predictors, factors and common are lists of names, such as ["group"].')
     if predictors is None:
-        predictors = ["group"] if "group" in {*subjects.table, *subjects.varying} else []
-    pooled = pool(load_model(model), table, subjects, predictors, factors, common, iterations)
+        predictors = ["group"] if subjects.find("group") else []
+    pooled = pool(model, table, subjects, predictors, factors, common, iterations)
     design, estimate = pooled.design, pooled.found.estimate
     known = {
         **_variables(design, pooled.found),
@@ -171,7 +190,8 @@ def simulate(
             raise CompassError("give either a table (a DataFrame) as the design, or trials=N.")
         table = _blank_table(trials, subjects)
     values, rng = {} if parameters is None else dict(parameters), np.random.default_rng(seed)
-    return draw_table(load_model(model), table, values, rng, keep_missing, gap)
+    model = load_model(model)
+    return draw_table(model, admitted_table(model, table), values, rng, keep_missing, gap)
 
 
 def _blank_table(trials: int, subjects: int | None) -> pd.DataFrame:

@@ -1,5 +1,6 @@
 """The `compass` command. Each subcommand imports what it needs, so that all start quickly."""
 
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, get_args, get_origin
 
@@ -39,6 +40,25 @@ def _pairs(context: click.Context, option: click.Parameter, given: tuple[str, ..
     return dict(pair.split("=", 1) for pair in given)
 
 
+def _settings(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> dict:
+    from .documents import parse_yaml
+
+    # A lone punctuation mark, as in decimal=, is not YAML.
+    pairs = _pairs(context, option, given).items()
+    lines = (f"{key}: {repr(text) if text in ',;|-' else text}" for key, text in pairs)
+    return parse_yaml("\n".join(lines) or "{}")
+
+
+_reader_settings = click.option(
+    "--set",
+    "settings",
+    metavar="KEY=VALUE",
+    multiple=True,
+    callback=_settings,
+    help="A setting of the table reader, in YAML: --set 'missing={rt: 0}'.",
+)
+
+
 def _fit_options(command: Any) -> Any:
     for name, field in reversed((Settings.model_fields | FitOptions.model_fields).items()):
         kinds = (field.annotation, *get_args(field.annotation))
@@ -54,14 +74,7 @@ def _fit_options(command: Any) -> Any:
 @click.option("-o", "--output", type=_FILE, help="The NetCDF file to write.")
 @click.option("--plot", type=_FILE, help="A figure to write, as .png, .pdf or .svg.")
 @click.option("--subject", metavar="ID", help="Fit this subject alone.")
-@click.option(
-    "--set",
-    "settings",
-    metavar="KEY=VALUE",
-    multiple=True,
-    callback=_pairs,
-    help="A setting of the table reader, in YAML: --set 'missing={rt: 0}'.",
-)
+@_reader_settings
 @click.option(
     "--column",
     "columns",
@@ -77,7 +90,7 @@ def fit(
     output: Path | None,
     plot: Path | None,
     subject: str | None,
-    settings: dict[str, str],
+    settings: dict[str, Any],
     columns: dict[str, str],
     **options: Any,
 ) -> None:
@@ -113,17 +126,14 @@ def fit(
 
 
 def _read(
-    data: str, settings: dict[str, str], model: "Model", subject: str | None
+    data: str, settings: dict[str, Any], model: "Model", subject: str | None
 ) -> tuple["pd.DataFrame", list[Path]]:
     """The trials to fit, and the files that they came from."""
-    from .documents import parse_yaml
     from .io.options import TableOptions
     from .io.patterns import find_files
     from .io.trials import read_subjects, split_subjects
 
-    # A lone punctuation mark, as in decimal=, is not YAML.
-    lines = (f"{key}: {repr(text) if text in ',;|-' else text}" for key, text in settings.items())
-    options = TableOptions.from_keywords(parse_yaml("\n".join(lines) or "{}"))
+    options = TableOptions.from_keywords(settings)
     table, failures = read_subjects(data, options, model.columns)
     if reasons := [reason for name, reason in failures.items() if subject in (None, name)]:
         raise DataError("\n".join(reasons))
@@ -149,13 +159,43 @@ def init(folder: Path) -> None:
 
 
 @main.command()
-@click.argument("studies", metavar="[STUDY]...", nargs=-1)
+@click.argument("studies", metavar="[STUDY or FILE]...", nargs=-1)
 @click.option("--config", "path", type=_FILE, default="config/config.yaml", show_default=True)
-def check(studies: tuple[str, ...], path: Path) -> None:
-    """Read the config, models and data without fitting, and count each subject's trials.
+@_reader_settings
+def check(studies: tuple[str, ...], path: Path, settings: dict[str, Any]) -> None:
+    """Show what a data file holds, or try a study's models on its data without fitting.
 
-    Studies of published data are checked only if named. The exit status is 1 if there is a problem.
+    A FILE or a pattern needs no config: an entry for one is printed. Studies of published data are
+    checked only if named. The exit status is 1 if there is a problem.
     """
+    files = [name for name in studies if _names_data(name, path)]
+    if settings and not files:
+        raise CompassError("--set goes with a data file. A study's settings are in its config.")
+    problems = sum(_check_file(name, settings) for name in files)
+    if (named := [name for name in studies if name not in files]) or not files:
+        problems += _check_studies(named, path)
+    click.echo(f"Problems: {problems}." if problems else "No problems.", err=bool(files))
+    raise SystemExit(1 if problems else 0)
+
+
+def _names_data(name: str, config: Path) -> bool:
+    from .study.config.schema import NAME
+
+    could_be_study = config.is_file() and re.fullmatch(NAME, name)
+    return Path(name).is_file() or not could_be_study
+
+
+def _check_file(path: str, settings: dict[str, Any]) -> int:
+    from .study.steps.survey import survey
+
+    text, problems = survey(path, settings)
+    click.echo(text + "\n")
+    for problem in problems:
+        click.echo(f"problem: {problem}", err=True)
+    return len(problems)
+
+
+def _check_studies(studies: list[str], path: Path) -> int:
     from .study.config.files import read_config
     from .study.steps.checking import check_study, describe
 
@@ -175,8 +215,7 @@ def check(studies: tuple[str, ...], path: Path) -> None:
         else:
             click.echo(f"{name}\n{describe(table)}\n")
             problems += table["problems"].map(len).sum()
-    click.echo(f"Problems: {problems}." if problems else "No problems.")
-    raise SystemExit(1 if problems else 0)
+    return problems
 
 
 @main.command()

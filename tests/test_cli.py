@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -8,6 +9,7 @@ from click.testing import CliRunner
 
 import compass_core as cc
 from compass_core.cli import main
+from compass_core.documents import parse_yaml
 
 DATA = "data/trials.csv"
 
@@ -73,7 +75,9 @@ def test_init_overwrites_nothing(trials):
 def test_check_counts_and_names_problems(trials):
     assert "No problems" in compass("check")
     model = Path("config/models/learning.yaml")
-    model.write_text("extends: learning\nobservations: {rt: {censor: {above: 0.8}}}")
+    model.write_text(
+        "extends: learning\nobservations: {rt: {censor: {above: 0.8, blank: missing}}}"
+    )
     trials.loc[[0, 1, 2], "rt"] = None
     trials.loc[105, "correct"] = 2
     trials.drop(index=[7, 8]).to_csv(DATA, index=False)
@@ -83,6 +87,47 @@ def test_check_counts_and_names_problems(trials):
     assert output.splitlines()[2].split() == ["s01", "98", "2", "3", str(censored), "0", "0"]
     assert "trials.csv, line 105, subject 's02', column 'correct'" in output
     assert not Path("results").exists()
+
+
+def test_check_describes_a_file_and_its_entry_reads_it(trials):
+    theirs = pd.DataFrame(
+        {
+            "Worker ID": trials["subject"],
+            "TrialNo": trials["trial"],
+            "Reaction Time": (1000 * trials["rt"]).round().mask(trials.index == 4, -1),
+            "ACC": trials["correct"].map({0: "wrong", 1: "right"}).mask(trials.index < 2),
+        }
+    )
+    theirs[::-1].to_csv("lab.csv", sep=";", index=False)
+    Path("config/config.yaml").unlink()
+    output = compass("check", "lab.csv")
+    assert "6 subjects (s06, s05" in output and "100 trials each" in output
+    assert "'Reaction Time' seems to be in milliseconds" in output
+    assert re.search(r"ACC +text +2 +(right, wrong|wrong, right)", output)
+
+    entry = output[output.index("studies:") :].split("\n\n")[0]
+    Path("config/config.yaml").write_text(entry)
+    assert "No problems" in compass("check")
+    settings = parse_yaml(entry)["studies"]["lab"]
+    assert settings.pop("models") == ["learning"]
+    table = cc.read_trials(settings.pop("data"), **settings)
+    own = table[table["subject"] == "s01"]
+    assert own["rt"].tolist() == pytest.approx(
+        trials["rt"][:100].mask(trials.index[:100] == 4).tolist(), abs=1e-3, nan_ok=True
+    )
+    assert own["correct"][2:].tolist() == trials["correct"][2:100].tolist()
+
+
+def test_check_shows_the_levels_of_a_file_that_needs_a_filter(trials):
+    Path("log.csv").write_text(
+        "trial_type,trial_index,rt\nwelcome,0,9000\nkeys,1,500\nkeys,2,600\n"
+    )
+    output = compass("check", "log.csv", status=1)
+    assert "welcome, keys" in output and "jsPsych logged" in output
+    assert "keep: {trial_type: keys}" in compass(
+        "check", "log.csv", "--set=keep={trial_type: keys}"
+    )
+    assert "no such file" in compass("check", "data/none.csv", status=1)
 
 
 def test_models_are_listed_and_printed(tmp_path):

@@ -5,12 +5,12 @@ import zlib
 import numpy as np
 import pandas as pd
 
-from ..api import fit as fit_model
-from ..api import simulate
+from ..api import fit_again
 from ..io.columns import label_codes
 from ..model.expressions import parse
 from ..model.leaks import closed_loop, gives_away
 from ..model.model import Model
+from ..model.simulation import draw_table
 from ..results.fit import Fit
 
 
@@ -27,12 +27,12 @@ def replicate(
 ) -> pd.DataFrame:
     """The session as it might have gone, with states drawn afresh at the fit's estimates."""
     table = fit.table if table is None else table
-    return simulate(model or fit.model, table, fit.estimates, seed=rng, gap=fit.settings.gap)
+    return draw_table(model or fit.model, table, dict(fit.estimates), rng, gap=fit.settings.gap)
 
 
 def refit(fit: Fit, model: Model, table: pd.DataFrame) -> Fit:
     """Fit a model to a table by the method of `fit`."""
-    return fit_model(model, table, **fit.settings.model_dump())
+    return fit_again(model, table, fit.settings)
 
 
 def with_task(model: Model, task: dict[str, dict]) -> Model:

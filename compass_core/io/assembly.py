@@ -4,7 +4,7 @@ All files are stacked as text first and interpreted once, so a small file costs 
 opening it.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from functools import cache
 from pathlib import Path
 
@@ -13,7 +13,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..errors import DataError
+from ..errors import DataError, listed
 from .cells import BLANKS, Column, anywhere_in_unit, doubtful_points
 from .formats import read_grid
 from .headers import name_columns, no_such_column, setting_column
@@ -21,7 +21,9 @@ from .options import Range, TableOptions
 from .origins import place, record_origins
 from .patterns import find_files
 from .reserved import RESERVED, SERIES
-from .selection import other_screens, refuse_misspelling
+from .selection import missed_spellings, other_screens, refuse_misspelling
+from .sorting import running_count, sorted_rows
+from .spelling import doubtful_ids
 
 
 class Assembly:
@@ -30,7 +32,7 @@ class Assembly:
     def __init__(
         self, pattern: str | Path, options: TableOptions, wanted: Collection[str] | None
     ) -> None:
-        self.options, self.wanted = options, wanted
+        self.options, self.wanted, self.name = options, wanted, Path(pattern).stem
         self.failures: dict[str, str] = {}
         self.labels = find_files(pattern, options.visit_order)
         self.table = pd.DataFrame({"subject": pd.Series(dtype="str")})
@@ -103,7 +105,10 @@ class Assembly:
         self.written = from_path | self.written
         for name in self.written.keys() & SERIES:
             levels = self.written[name].dictionary_encode()
-            self.written[name] = pc.utf8_normalize(levels.dictionary, "NFC").take(levels.indices)
+            spelt = pc.utf8_normalize(levels.dictionary, "NFC")
+            # A spreadsheet writes the ID 77 as 77.0. With three zeros it might be thousands.
+            spelt = pc.replace_substring_regex(spelt, r"^(\d+)[.,]00?$", r"\1")
+            self.written[name] = spelt.take(levels.indices)
 
         if "subject" in self.written:
             subjects = self.written["subject"].dictionary_encode()
@@ -127,6 +132,7 @@ class Assembly:
             missing = {name: missing for name in columns if name not in RESERVED}
         for name, codes in missing.items():
             column = columns[self._column(name)]
+            self._check_spellings(name, codes if isinstance(codes, list) else [codes])
             columns[self._column(name)] = column.replaced(column.meets(codes), None)
         self._filter()
         if options.keep is None:
@@ -139,17 +145,64 @@ class Assembly:
                     problem = "the point may mark thousands, as other numbers have decimal commas."
                     self._fail_rows(rows, name, f"{problem} Set `decimal` to ',' if it does.")
         for name, recoding in options.recode.items():
+            if self._column(name) not in SERIES:  # whose lookalikes are refused anyway
+                self._check_spellings(name, [*recoding, *recoding.values()])
             columns[self._column(name)] = columns[self._column(name)].recoded(recoding)
         for name, factor in options.scale.items():
             columns[self._column(name)] = columns[self._column(name)].scaled(factor)
+        self._check_ids()
+        self._make_table(as_text)
 
-        failed = pc.is_in(self.subject_ids, pa.array(list(self.failures), pa.string()))
-        rows = self.kept & ~np.asarray(failed)[self.subjects]
-        self.table = pd.DataFrame(
-            {name: column.values(rows, name in as_text) for name, column in columns.items()},
+    def _make_table(self, as_text: Collection[str]) -> None:
+        kept = self._readable()
+        rows = np.flatnonzero(kept)
+        table = pd.DataFrame(
+            {name: column.values(kept, name in as_text) for name, column in self.columns.items()},
             copy=False,
         )
-        record_origins(self.table, self.paths, self.files[rows], self.lines[rows])
+        if self.options.order_by is not None:
+            keys = list(map(self._column, self.options.sort_keys))
+
+            def refuse(flagged: np.ndarray, column: str, problem: str) -> None:
+                self._fail_rows(np.isin(np.arange(len(kept)), rows[flagged]), column, problem)
+
+            order = sorted_rows(table, keys, self.options.visit_order, refuse)
+            order = order[self._readable()[rows[order]]]
+            table, rows = table.take(order), rows[order]
+            if "trial" not in table:  # so that a fit can tell if the rows are moved again
+                table["trial"] = running_count(table)
+        if self.options.one_subject and "subject" not in table:
+            table.insert(0, "subject", self.name)
+        record_origins(table, self.paths, self.files[rows], self.lines[rows])
+        self.table = table
+
+    def _readable(self) -> np.ndarray:
+        """The kept rows of the subjects who have not failed, under any ID that becomes theirs."""
+        failed = pc.is_in(self.subject_ids, pa.array(list(self.failures), pa.string()))
+        lost = np.asarray(failed)[self.subjects]
+        if lost.any() and "subject" in self.columns:
+            ids = self.columns["subject"].text
+            lost |= np.asarray(pc.is_in(ids, ids.filter(lost).unique()))
+        return self.kept & ~lost
+
+    def _check_spellings(self, name: str, codes: Iterable[object]) -> None:
+        name = self._column(name)
+        if self._matters(name):
+            for rows, problem in missed_spellings(self.columns[name], codes):
+                self._fail_rows(rows, name, problem)
+
+    def _check_ids(self) -> None:
+        if "subject" not in self.columns:
+            return
+        column = self.columns["subject"]
+        ids = column.text.filter(self.kept).unique().drop_null().to_pylist()
+        if self.options.one_subject and len(ids) > 1:
+            raise DataError(
+                f"{self.paths[0]}: `one_subject` is set, but the subjects are {listed(ids, 3)}. "
+                "If that column is something else, `rename` it."
+            )
+        for name, problem in doubtful_ids(ids):
+            self._fail_rows(column.meets(name), "subject", problem)
 
     def _filter(self) -> None:
         options = self.options
@@ -157,14 +210,20 @@ class Assembly:
             return
         before = self.kept.copy()
         passes, unranked = [], {}
+        named: dict[str, list[object]] = {}
         for keep, conditions in (True, options.keep or {}), (False, options.drop):
             for name, condition in conditions.items():
                 column = self.columns[self._column(name)]
                 refuse_misspelling(name, column, condition)
+                codes = condition if isinstance(condition, list) else [condition]
+                named.setdefault(self._column(name), []).extend(codes)
                 passes.append((name, column, column.meets(condition) == keep))
                 if isinstance(condition, Range):
                     unranked[name] = np.isnan(column.numbers) & ~column.blank
                 self.kept &= passes[-1][2] | unranked.get(name, False)
+        for name, words in named.items():
+            for rows, problem in missed_spellings(self.columns[name], words):
+                self._fail_rows(rows, name, problem, among_kept=False)
         for name, rows in unranked.items():
             problem = "the row filter needs a number here. Set `missing`, or `decimal` for a comma."
             self._fail_rows(rows, name, problem)

@@ -7,7 +7,9 @@ import numpy as np
 import pandas as pd
 
 from ..errors import DataError, did_you_mean, listed
-from .columns import as_number, identifiers, label, levels_of, lookalikes, rows_by_subject
+from .columns import as_number, identifiers, label, levels_of, rows_by_subject
+from .headers import match_name, with_names
+from .spelling import lookalikes, spelt_as
 
 INTERCEPT = "intercept"
 
@@ -28,21 +30,26 @@ class Cohort(NamedTuple):
         }
         return [f"{side}: {listed(ids)}" for side, ids in sides.items() if ids]
 
+    def find(self, name: str) -> str | None:
+        """The column of this name, in any letter case."""
+        return match_name(name, [*self.table.columns, *self.varying])
+
     def column(self, name: str) -> pd.Series:
-        if name in self.varying:
+        found = self.find(name)
+        if found in self.varying:
             raise DataError(
-                f"{name!r} changes within subject {self.varying[name]!r}, "
+                f"{name!r} changes within subject {self.varying[found]!r}, "
                 "but a group or covariate has one value for each subject."
             )
-        if name not in self.table.columns:
+        if found is None:
             hint = did_you_mean(name, self.table.columns)
             raise DataError(f"no column {name!r} describes the subjects.{hint}")
-        return self.table[name]
+        return self.table[found].rename(name)
 
     def groups(self, name: str) -> pd.Series:
         """A column as ordered labels, blank where a subject has none."""
         codes, levels = levels_of(self.column(name).to_frame(), name)
-        if alike := lookalikes(levels):
+        if alike := next(lookalikes(levels), None):
             raise DataError(
                 f"{name!r} has both {alike[0]!r} and {alike[1]!r}, which would be two groups. "
                 "Spell them alike, or `recode` one."
@@ -58,6 +65,7 @@ def cohort(table: pd.DataFrame, participants: pd.DataFrame | None = None) -> Coh
 
     A column of the trial table counts if it has one value within each subject, blanks aside.
     """
+    table = with_names(table, ())
     subjects = [subject for subject, _ in rows_by_subject(table)]
     codes, names = identifiers(table, "subject")
     by_subject = table.drop(columns="subject").groupby(np.array(names, object)[codes])
@@ -68,10 +76,13 @@ def cohort(table: pd.DataFrame, participants: pd.DataFrame | None = None) -> Coh
     if participants is None:
         return Cohort(described, [], [], varying)
 
+    participants = with_names(participants, ())
     if "subject" not in participants.columns:
         raise DataError("the participants table needs a `subject` column; see read_participants.")
     codes, names = identifiers(participants, "subject")
-    given = participants.drop(columns="subject").set_axis(pd.Index(names)[codes])
+    given = participants.drop(columns="subject").set_axis(
+        pd.Index(spelt_as(names, subjects))[codes]
+    )
     if given.index.has_duplicates:
         twice = given.index[given.index.duplicated()][0]
         raise DataError(f"the participants table lists subject {twice!r} twice.")

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ..errors import CellError, DataError, did_you_mean
+from .headers import with_names
 
 _TRUTH = {"true": 1.0, "false": 0.0}
 
@@ -84,15 +85,6 @@ def _by_value(name: str) -> tuple[bool, float, str]:
     return (True, 0.0, name) if number is None or math.isnan(number) else (False, number, name)
 
 
-def lookalikes(levels: list[str]) -> list[str]:
-    """Two levels that differ only in letter case or surrounding spaces, if there are any."""
-    seen: dict[str, str] = {}
-    for level in levels:
-        if (other := seen.setdefault(level.strip().casefold(), level)) != level:
-            return [other, level]
-    return []
-
-
 def levels_of(table: pd.DataFrame, column: str) -> tuple[np.ndarray, list[str]]:
     """Each row's index into the column's sorted levels, or -1 if blank; and those levels."""
     codes, distinct = pd.factorize(table[column].array)
@@ -113,6 +105,7 @@ def identifiers(table: pd.DataFrame, column: str) -> tuple[np.ndarray, list[str]
 
 def rows_by_subject(table: pd.DataFrame) -> Iterator[tuple[str, np.ndarray]]:
     """Each subject's ID and row positions, in order of first appearance."""
+    table = with_names(table, ())
     if "subject" not in table.columns or len(table) == 0:
         hint = did_you_mean("subject", table.columns)
         raise DataError(f"the table needs rows and a `subject` column.{hint}")

@@ -3,6 +3,9 @@
 import re
 import unicodedata
 from collections.abc import Collection, Iterable
+from functools import lru_cache
+
+import pandas as pd
 
 from ..errors import DataError, did_you_mean
 from .options import TableOptions
@@ -48,10 +51,32 @@ def match_name(name: str, names: Collection[str]) -> str | None:
     """`name` itself, or else the one name that differs from it only in letter case."""
     if name in names:
         return name
-    alike = [other for other in names if other.casefold() == name.strip().casefold()]
+    alike = [other for other in names if _folded(other) == _folded(name)]
     if len(alike) > 1:
         raise DataError(f"{name!r} could be any of the columns {alike}. Choose one with `rename`.")
     return alike[0] if alike else None
+
+
+@lru_cache(maxsize=4096)
+def _folded(name: object) -> str:
+    return " ".join(str(name).split()).casefold()
+
+
+def with_names(frame: pd.DataFrame, wanted: Collection[str]) -> pd.DataFrame:
+    """A DataFrame whose reserved and wanted columns are found as they would be in a file."""
+    if not isinstance(frame, pd.DataFrame):
+        raise DataError(
+            f"expected a pandas DataFrame, not {type(frame).__name__}. See read_trials."
+        )
+    present, asked = frame.columns.tolist(), dict.fromkeys([*RESERVED, *wanted])
+    for name in asked:
+        if name not in present and (source := match_name(name, present)) is not None:
+            if source in asked:
+                frame = frame.assign(**{name: frame[source]})
+            else:
+                frame = frame.rename(columns={source: name})
+            present = frame.columns.tolist()
+    return frame
 
 
 def setting_column(name: str, names: Collection[str], options: TableOptions) -> str | None:

@@ -21,11 +21,18 @@ Condition = Range | Code | list[Code | None] | None
 
 
 class TableOptions(Strict):
-    """Applied in this order: names, `missing`, `keep` and `drop`, `recode`, `scale`."""
+    """Applied in this order: names, `missing`, `keep` and `drop`, `recode`, `scale`, `order_by`."""
 
     subject: str | None = Field(default=None, description="The column of subject IDs.")
     visit: str | None = Field(default=None, description="The column of visits or sessions.")
     trial: str | None = Field(default=None, description="The column of trial numbers.")
+    one_subject: bool = Field(
+        default=False, description="All rows are one subject's, whatever the columns suggest."
+    )
+    order_by: str | list[str] | None = Field(
+        default=None,
+        description="The columns by which to sort each subject's rows. `[]` declares them sorted.",
+    )
     rename: dict[str, str] = Field(
         default={}, description="New column names, as {in the file: new}."
     )
@@ -58,6 +65,9 @@ class TableOptions(Strict):
         default=None,
         description="What an empty row is, in a file with no subject, visit or trial column.",
     )
+    short_rows: Literal["pad", "refuse"] | None = Field(
+        default=None, description="Whether a line with too few cells ends in empty ones."
+    )
     decimal: Literal[".", ","] | None = Field(
         default=None,
         description="The decimal mark, where 1,234 or 1.234 could be read in two ways.",
@@ -77,6 +87,13 @@ class TableOptions(Strict):
     sheet: str | None = Field(
         default=None, description="The sheet to read, if a workbook has several."
     )
+    variable: str | None = Field(
+        default=None, description="The variable to read, if a MAT, NumPy or R file has several."
+    )
+
+    @property
+    def sort_keys(self) -> list[str]:
+        return [self.order_by] if isinstance(self.order_by, str) else self.order_by or []
 
     @classmethod
     def from_keywords(cls, keywords: dict[str, Any]) -> Self:
@@ -100,5 +117,6 @@ class TableOptions(Strict):
             "recode": self.recode,
             "scale": self.scale,
             "text": self.text,
+            "order_by": self.sort_keys,
         }
         return {setting: list(columns) for setting, columns in settings.items()}

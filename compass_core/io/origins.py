@@ -5,6 +5,7 @@ Selecting or sorting rows keeps both. Resetting the index drops its name, voidin
 """
 
 import json
+import re
 from bisect import bisect_right
 from pathlib import Path
 
@@ -15,11 +16,12 @@ from ..errors import CellError
 from .cells import comma_hint
 
 _KEY = "source_row"
+_IN_ROWS = re.compile(r"(?i)\.(xls[xm]|mat|parquet|pq|npz|rds|rda|rdata|z?sav|json)")
 
 
 def place(file: str | Path, line: int) -> str:
     """A file and a position in it, in the word that the program which opens it would use."""
-    in_rows = Path(file).suffix.lower() in {".xlsx", ".xlsm", ".mat", ".parquet", ".pq"}
+    in_rows = _IN_ROWS.fullmatch(Path(file).suffix)
     return f"{file}, {'row' if in_rows else 'line'} {line}"
 
 

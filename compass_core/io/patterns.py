@@ -45,7 +45,7 @@ def find_files(
     if not found:
         raise DataError(f"No file matches {path}.")
 
-    ranks = _visit_ranks({labels.get("visit", "") for labels in found.values()}, visit_order)
+    ranks = visit_ranks({labels.get("visit", "") for labels in found.values()}, visit_order)
 
     def order(file: Path) -> tuple:
         subject, visit = (found[file].get(name, "") for name in ("subject", "visit"))
@@ -78,7 +78,7 @@ def _expression(pieces: list[str], suffix: str, repeat: str) -> re.Pattern[str]:
     return re.compile("".join(parts) + f"(?i:{re.escape(suffix)})")
 
 
-def _visit_ranks(visits: set[str], stated: Sequence[str | int]) -> dict[str, int]:
+def visit_ranks(visits: set[str], stated: Sequence[str | int]) -> dict[str, int]:
     ordered = sorted(visits, key=natural_key)
     if stated and ordered != [""]:
         if unlisted := [visit for visit in ordered if visit not in map(str, stated)]:

@@ -1,7 +1,7 @@
 """Which rows are trials: the row filter, and the other screens that task software logs."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from difflib import get_close_matches
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from ..errors import DataError
 from .cells import Column, anywhere_in_unit
 from .options import Condition
+from .spelling import other_spellings
 
 _NOT_A_TRIAL = "(?i)^(practi[cs]e|instructions?|fixation|welcome)([ _-]?[a-z0-9]*)$"
 
@@ -33,6 +34,19 @@ def refuse_misspelling(name: str, column: Column, condition: Condition) -> None:
                     f"The row filter names {word!r}, which column {name!r} never holds. "
                     f"Did you mean {levels[near[0]]!r}?"
                 )
+
+
+def missed_spellings(column: Column, codes: Iterable[object]) -> Iterator[tuple[np.ndarray, str]]:
+    """The rows that spell one of a setting's words in a way that it does not, with the reason."""
+    words = [code.strip() for code in codes if isinstance(code, str)]
+    levels = column.text.unique().drop_null().to_pylist() if words else []
+    for word, level in other_spellings(words, levels):
+        if (rows := column.meets(level) & ~column.meets(word)).any():
+            problem = (
+                f"the settings name {word!r}, but this cell has {level!r}. Name both spellings; "
+                "if they differ in meaning, a filter can `keep` one and `drop` the other."
+            )
+            yield rows, problem
 
 
 def other_screens(

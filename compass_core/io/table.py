@@ -8,7 +8,7 @@ import pandas as pd
 
 from ..errors import CellError, DataError, did_you_mean
 from .columns import cell_error, identifiers, label_codes, levels_of, numbers
-from .reserved import RESERVED, SERIES, refuse_overlooked
+from .reserved import RESERVED, SERIES
 
 
 class Wanted(NamedTuple):
@@ -38,10 +38,6 @@ class Table(NamedTuple):
 
 def check_columns(frame: pd.DataFrame, places: Mapping[str, str], declared: Iterable[str]) -> None:
     """`places` says where a model names each column, and `declared` are its other names."""
-    if not isinstance(frame, pd.DataFrame):
-        raise DataError(
-            f"expected a pandas DataFrame, not {type(frame).__name__}. See read_trials."
-        )
     present = frame.columns
     for name, place in places.items():
         if name not in present:
@@ -58,7 +54,6 @@ def check_columns(frame: pd.DataFrame, places: Mapping[str, str], declared: Iter
                 raise DataError(f"the table has two columns named {name!r}.")
     if len(frame) == 0:
         raise DataError("the table has no rows.")
-    refuse_overlooked(frame)
 
 
 def read_table(frame: pd.DataFrame, wanted: Wanted, levels: Mapping[str, list[str]]) -> Table:

@@ -10,9 +10,13 @@ from ..errors import DataError
 from .assembly import Assembly
 from .cells import numbers_if_possible
 from .headers import no_such_column
+from .names import names_creatures, names_people
 from .options import TableOptions
+from .order import ORDERED
 from .origins import locate, origin
-from .reserved import SERIES, SUBJECT_LIKE, undeclared_subjects
+from .people import refuse_overlooked
+from .reserved import SERIES
+from .spelling import spelt_as
 
 __all__ = [
     "TableOptions",
@@ -48,11 +52,10 @@ def read_subjects(
     """
     assembly = Assembly(path, options or TableOptions(), wanted)
     table = _finished(assembly)
-    if name := undeclared_subjects(table):
-        raise DataError(
-            f"{path}: column {name!r} seems to tell subjects apart, and they would be "
-            f"fitted as one. Set `subject: {name}`, or `rename` it if it is something else."
-        )
+    try:
+        refuse_overlooked(table, wanted or ())
+    except DataError as error:
+        raise DataError(f"{path}: {error}") from None
     return table, assembly.failures
 
 
@@ -84,7 +87,7 @@ def read_participants(
     options = {"empty_rows": "skip"} | options
     table = read_trials(path, **options)
     if "subject" not in table:
-        candidates = list(filter(SUBJECT_LIKE.fullmatch, table.columns))
+        candidates = list(filter(names_people, table)) or list(filter(names_creatures, table))
         if "participant_id" in candidates:
             candidates = ["participant_id"]
         if len(candidates) != 1:
@@ -95,11 +98,7 @@ def read_participants(
         table = read_trials(path, **options)
 
     if subjects is not None:
-        known = set(subjects)
-        table["subject"] = [
-            next((s for s in (name, name.removeprefix("sub-"), f"sub-{name}") if s in known), name)
-            for name in table["subject"]
-        ]
+        table["subject"] = spelt_as(table["subject"], subjects)
     elif options.get("subject") == "participant_id":
         table["subject"] = table["subject"].str.removeprefix("sub-")
 
@@ -113,6 +112,8 @@ def read_participants(
 
 def _finished(assembly: Assembly) -> pd.DataFrame:
     assembly.table.attrs["text_columns"] = assembly.text_columns
+    if assembly.options.order_by is not None:
+        assembly.table.attrs[ORDERED] = True
     return _with_whole_trials(assembly.table)
 
 

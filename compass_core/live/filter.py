@@ -204,6 +204,7 @@ class LiveFilter:
         trial = dict.fromkeys(window.outcomes) | known | trial
         before = window.kept.copy()
         try:
+            window.await_responses()
             self._take_after_break(self._row(trial), trial, complete=False)
         finally:
             window.kept[:] = before

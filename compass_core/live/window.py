@@ -90,8 +90,8 @@ class Window:
         self.outcomes = _outcomes(model)
         self._row = np.zeros(len(keys))
         for (kind, _), node in layout.leaves.items():
-            if kind == "imputed":
-                self.kept[node : size : layout.width] = math.nan
+            if kind in ("imputed", "answered"):
+                self.kept[node : size : layout.width] = math.nan if kind == "imputed" else 1
         self._copies = np.array(
             [
                 (span.start, program.level_nodes.get(name, 0))
@@ -140,6 +140,13 @@ class Window:
             system.fresh[0, self.design.state_spans[self.model.program.states.index(name)]] = True
         if states:
             system.initial[0] = self._design(trial).engine.system.initial[0] * system.fresh
+
+    def await_responses(self) -> None:
+        """Until `kept` is restored, a blank is a response still to come, and not a timeout."""
+        layout = self.model.program.layout
+        for (kind, _), node in layout.leaves.items():
+            if kind == "answered":
+                self.kept[node : layout.n_scalars + (NOW + 1) * layout.width : layout.width] = 0
 
     def load(self, row: list[float]) -> int:
         """Put in a trial: its inputs, whether it is real, and twice whether it follows the last.

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ..errors import did_you_mean
-from ..io.columns import label, label_code, label_codes, lookalikes
+from ..io.columns import label, label_code, label_codes
 from .design import Design
 from .expressions import Tree, parse
 from .model import Model
@@ -90,9 +90,6 @@ def data_flags(design: Design) -> list[str]:
                     f"lead({column}) gives {name!r} away: a trial's outcome reaches its own "
                     f"prediction. Unless {column!r} comes before the response, drop the lead"
                 )
-    for column, levels in design.table.levels.items():
-        if column != "subject" and (alike := lookalikes(levels)):
-            flags.append(f"{column!r} has both {alike[0]!r} and {alike[1]!r} as levels")
     for column, tested in sorted(_tested_values(design.model).items()):
         flags += _unmatched(table, column, tested)
     return flags

@@ -165,7 +165,7 @@ def _renamed(document: Mapping[str, Any], columns: Any) -> dict[str, Any]:
     def visit(key: str, value: Any) -> Any:
         if isinstance(value, dict):
             return {inner: visit(inner, item) for inner, item in value.items()}
-        if not isinstance(value, str) or key in ("family", "unit", "initial"):
+        if not isinstance(value, str) or key in ("family", "unit", "initial", "blank"):
             return value
         return columns.get(value, value) if key in ("by", "restart") else rename(value, columns)
 

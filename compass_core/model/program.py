@@ -320,6 +320,12 @@ class Program:
                 if censor.when is not None and not self.simulating:
                     past = graph.apply(tape.OR, past, words.data(censor.when, f"{place}.when"))
                 past = graph.apply(tape.FILL, past, graph.zero)
+                if sign > 0 and censor.blank == "timeout" and not self.simulating:
+                    # Live, a response that is yet to come is blank too, but not `answered`.
+                    late = graph.apply(
+                        tape.AND, graph.apply(tape.BLANK, raw), graph.leaf("answered", name)
+                    )
+                    past = graph.apply(tape.OR, past, late)
                 side = graph.apply(tape.SELECT, past, graph.constant(sign), side)
                 cell = graph.apply(tape.SELECT, past, threshold, cell)
         return side, cell, thresholds

@@ -123,7 +123,7 @@ def _answered(model: Model, original: pd.DataFrame) -> dict[str, np.ndarray]:
             answered[name] = original[name].notna().to_numpy()
             if (
                 section.censor
-                and section.censor.when
+                and (section.censor.when or section.censor.blank == "timeout")
                 and set(model.columns) <= set(original.columns)
             ):
                 design = build_design(model, original)

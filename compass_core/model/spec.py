@@ -44,6 +44,7 @@ Expression = str
 Positive = Annotated[FiniteFloat, Field(gt=0)]
 ByLevel = FiniteFloat | dict[str, FiniteFloat]
 
+_NOT_EXPRESSIONS = ("family", "unit", "by", "restart", "initial", "blank")
 _PRIOR_KEYS = {
     "normal": {"mean", "sd"},
     "lognormal": {"mean", "sd"},
@@ -57,7 +58,7 @@ def expressions_of(section: Strict) -> Iterable[tuple[str, str]]:
     for key, value in section:
         if isinstance(value, Strict):
             yield from ((f"{key}.{inner}", text) for inner, text in expressions_of(value))
-        elif isinstance(value, str) and key not in ("family", "unit", "by", "restart", "initial"):
+        elif isinstance(value, str) and key not in _NOT_EXPRESSIONS:
             yield key, value
 
 
@@ -135,6 +136,7 @@ class Censor(Strict):
     above: Expression | None = None
     below: Expression | None = None
     when: Expression | None = None
+    blank: Annotated[str, _one_of("timeout", "missing")] | None = None
 
     @model_validator(mode="after")
     def _has_threshold(self) -> Self:
@@ -142,6 +144,8 @@ class Censor(Strict):
             raise ValueError("give the threshold, as `above` or `below`.")
         if None not in (self.above, self.below, self.when):
             raise ValueError("`when` goes with one threshold: it cannot tell above from below.")
+        if self.blank == "timeout" and self.above is None:
+            raise ValueError("`blank: timeout` needs the deadline, as `above`.")
         return self
 
 

@@ -102,7 +102,8 @@ def build_timeline(
 
 def out_of_order(before: int, trial: int) -> str:
     return (
-        f"trial {trial} follows trial {before}, but numbers must rise. Sort the rows or remove the "
-        "repeat. If the count begins again at each block, name that column as `visit` or as the "
-        "states' `restart`, or set `trial` to a running count."
+        f"trial {trial} follows trial {before}, but numbers must rise. Sort the rows with "
+        "`order_by: trial`, or remove the repeat. If the count begins again at each block or run, "
+        "set `rename: {trial: trial_in_block}` to keep one series; to start the states afresh, "
+        "name the block's column as `visit` or as their `restart`."
     )

@@ -17,6 +17,7 @@ from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 
 from ..io.files import atomic_path
+from .fonts import FONT, add_fallbacks
 
 # Okabe and Ito's colours, which stay distinct under the common kinds of colour blindness.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999933")
@@ -39,7 +40,7 @@ SETTINGS: dict[Any, Any] = {
     "axes.titlesize": 8.5,
     "figure.labelsize": 8,
     "figure.titlesize": 9.5,
-    "font.family": "DejaVu Sans",
+    "font.family": FONT,
     "font.size": 8,
     "image.cmap": "viridis",
     "legend.fontsize": 7.5,
@@ -70,8 +71,12 @@ def styled(draw: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
 class StyledFigure(Figure):
     """Keeps the style when drawn later, since ticks are made only then. Shows in notebooks."""
 
-    draw = styled(Figure.draw)
     savefig = styled(Figure.savefig)
+
+    @styled
+    def draw(self, renderer: Any) -> None:
+        add_fallbacks(self)
+        super().draw(renderer)
 
     def _repr_png_(self) -> bytes:
         image = io.BytesIO()

@@ -19,6 +19,7 @@ from ..inference.intervals import Maximum
 from ..inference.options import Settings
 from ..inference.uncertainty import Estimate
 from ..io.reserved import SERIES
+from ..model.admission import as_fitted
 from ..model.design import Design, build_design
 from ..model.model import Model, model_from_text
 from .columns import column_variables, stored_table
@@ -63,6 +64,8 @@ class Contents:
             )
             known[str(name)] = Variable(tuple(map(str, own.dims)), values, own.attrs)
         model = model_from_text(known["model"], known["model_name"])
+        blank = np.isnan(known["observed"].values).any(axis=0)
+        model = as_fitted(model, known["observation"].values[blank].tolist())
         return cls(model, Settings.of(**json.loads(known["settings"])), known)
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -129,6 +129,8 @@ def compass_to_model(DISTR: Any, Param: Parameters, path: PathLike | None = None
             if not lower < value < upper:
                 continue  # the fit chooses a start
         parameter["start" if is_free else "value"] = value
+    if censored:  # `obs_valid` tells timeouts from missing trials
+        written["observations"]["Yn"]["censor"]["blank"] = "missing"
     if censored and np.ndim(limit) == 0:
         written["observations"]["Yn"]["censor"]["above"] = limit
     model = Model(written, Path(path).stem if path else "toolbox")

@@ -200,7 +200,7 @@ def test_mat_v73(tmp_path):
     assert_expected(read_trials(path), expected)
 
 
-@pytest.mark.parametrize("suffix", ["xlsx", "xls", "mat", "parquet"])
+@pytest.mark.parametrize("suffix", ["xlsx", "xls", "mat", "parquet", "npz", "rds", "sav", "json"])
 def test_a_damaged_file_is_named(tmp_path, suffix):
     (tmp_path / f"a.{suffix}").write_text(CLEAN)
     with pytest.raises(DataError, match=f"a.{suffix}"):
@@ -214,4 +214,4 @@ def test_reading_a_csv_imports_nothing_heavy(tmp_path):
         f"read_trials({str(tmp_path / 'a.csv')!r}); print(*sys.modules)"
     )
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert not {"scipy", "numba", "xarray", "h5py", "openpyxl", "matplotlib"} & set(loaded)
+    assert not {"scipy", "numba", "xarray", "h5py", "openpyxl", "matplotlib", "rdata"} & set(loaded)

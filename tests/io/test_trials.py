@@ -243,8 +243,8 @@ def test_participants():
     assert read_participants(write("ID,group\n007,a\n,\n7,b\n"))["subject"].tolist() == ["007", "7"]
     with pytest.raises(DataError, match="line 3: subject 'a' is listed twice"):
         read_participants(write("subject,age\na,1\na,2\n"))
-    with pytest.raises(DataError, match="Columns found: who, age"):
-        read_participants(write("who,age\na,1\n"))
+    with pytest.raises(DataError, match="Columns found: town, age"):
+        read_participants(write("town,age\na,1\n"))
 
 
 def test_the_labs_files_read_by_settings_alone(shared):
@@ -259,7 +259,7 @@ def test_the_labs_files_read_by_settings_alone(shared):
     assert theta["theta"].tolist() == list(map(float, plain["theta"]))
 
     events = read_trials(
-        labs / "sub-{subject}_task-*_run-{visit}_events.tsv",
+        labs / "sub-{subject}_task-*_run-{run}_events.tsv",
         trial="TrialNum",
         drop={"TrialNum": None},
         missing={"response_time": 0, "Correct": [-1, "-"]},

@@ -128,9 +128,9 @@ def test_a_faulty_cell_is_named(changes, column, value, message):
 
 def test_a_missing_column_lists_those_found():
     with pytest.raises(
-        cc.DataError, match=r"'rt' is not a column\. Did you mean 'RT'\? The table has: trial, RT"
+        cc.DataError, match=r"'rt' is not a column\. Did you mean 'RTs'\?.* has: trial, RTs"
     ):
-        cc.fit("learning", learner(0, 10).rename(columns={"rt": "RT"}))
+        cc.fit("learning", learner(0, 10).rename(columns={"rt": "RTs"}))
 
 
 @pytest.mark.parametrize(
@@ -138,7 +138,6 @@ def test_a_missing_column_lists_those_found():
     [
         lambda table: table.set_index(["subject", "trial"]),
         lambda table: table.set_index("trial"),
-        lambda table: table.rename(columns={"trial": "Trial"}),
         lambda table: table.rename(columns={"subject": "participant"}).drop(columns="trial"),
     ],
 )

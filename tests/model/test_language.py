@@ -143,8 +143,8 @@ def test_an_observation_applies_only_when_its_condition_holds():
         cc.fit(conditional, table.assign(rt=blanked["rt"].fillna(-1))).log_likelihood
         == cc.fit(model, blanked).log_likelihood
     )
-    assert "never equals 'go'. Did you mean 'Go'?" in str(
-        cc.fit(conditional, table.replace({"go": "Go"}))
+    assert "never equals 'go'. Did you mean 'goo'?" in str(
+        cc.fit(conditional, table.replace({"go": "goo"}))
     )
 
 

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from ...api import fit
+from ...api import fit_again
 from ...errors import CompassError, DataError, ModelError
 from ...inference.links import Links
 from ...inference.objective import priors_of
@@ -45,8 +45,7 @@ def _test(full: Fit, name: str) -> dict[str, Any]:
     labels = given.labels[given.spans[name]]
     if len(labels) < 2:
         raise DataError(f"{labels[0]} is the only copy of {name!r}: there is nothing to compare.")
-    options = full.settings.model_dump()
-    null = fit(with_copies(full.model, None, [name]), full.table, **options)
+    null = fit_again(with_copies(full.model, None, [name]), full.table, full.settings)
     statistic = 2 * (full.log_likelihood - null.log_likelihood)
     notes = [f"{label} {status}" for label, status in full.status[labels].items() if status != OK]
     if not (full.converged and null.converged):

@@ -9,7 +9,8 @@ import pandas as pd
 from ...errors import ModelError, did_you_mean, listed
 from ...io.cohort import Cohort, Terms, regression_terms
 from ...io.columns import levels_of
-from ...model.design import Design, build_design
+from ...model.admission import admitted_design
+from ...model.design import Design
 from ...model.model import Model
 from ...model.parameters import bounds
 from ..links import Links, wald_interval
@@ -135,7 +136,7 @@ def pool(
     common: Sequence[str],
     iterations: int,
 ) -> Pooled:
-    design = build_design(*_with_own_copies(model, table, _pooled_names(model, common)))
+    design = admitted_design(*_with_own_copies(model, table, _pooled_names(model, common)))
     ordered = subjects._replace(table=subjects.table.loc[design.table.subjects])
     x = regression_terms(ordered, predictors, factors)
     problem = _Problem(design, model, common)

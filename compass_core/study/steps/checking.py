@@ -12,7 +12,7 @@ from ...io.cohort import regression_terms
 from ...io.origins import locate
 from ...io.patterns import natural_key
 from ...io.trials import split_subjects
-from ...model.design import build_design
+from ...model.admission import admitted_design
 from ...model.leaks import data_flags
 from ...model.model import Model
 from ..config.schema import StudyConfig
@@ -55,7 +55,7 @@ def _check(rows: pd.DataFrame, models: Mapping[str, Model]) -> dict[str, Any]:
     problems, warnings, skipped = [], [], 0
     for name, model in models.items():
         try:
-            design = build_design(model, rows)
+            design = admitted_design(model, rows)
         except CompassError as fault:
             problems.append(
                 locate(fault, rows) if isinstance(fault, CellError) else f"{name}: {fault}"

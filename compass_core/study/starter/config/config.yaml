@@ -4,9 +4,10 @@ studies:
     data: data/trials.csv # one long table, or a pattern such as data/{subject}.csv
     models: [config/models/learning.yaml] # files, or names that `compass models` lists
 
-    # If your files are laid out differently:
+    # `compass check FILE` suggests settings for your own file, such as:
     # subject: participant
     # trial: trial_number
+    # order_by: timestamp
     # rename: {RT: rt, answer: correct}
     # missing: {rt: [0, -1]}
     # keep: {phase: test}
