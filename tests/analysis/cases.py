@@ -7,8 +7,12 @@ import compass_core as cc
 
 FAMILIES = {
     "normal": {"variance": "spread", "censor": {"above": 0.6, "below": -0.6}},
-    "lognormal": {"variance": "spread", "censor": {"above": 1.8}},
-    "gamma": {"shape": "1 / spread", "shift": 0.1, "censor": {"above": 1.9, "below": 0.55}},
+    "lognormal": {"variance": "spread", "censor": {"above": 1.8, "blank": "missing"}},
+    "gamma": {
+        "shape": "1 / spread",
+        "shift": 0.1,
+        "censor": {"above": 1.9, "below": 0.55, "blank": "missing"},
+    },
     "bernoulli": {},
 }
 MIXES = [

@@ -30,7 +30,7 @@ def test_posterior_and_likelihood(families, censor):
     limit = table[families[0]].quantile(0.7 if censor == "above" else 0.3)
     table.loc[[3, 4, 20], families[0]] = np.nan
     if censor:
-        observations[families[0]]["censor"] = {censor: limit}
+        observations[families[0]]["censor"] = {censor: limit, "blank": "missing"}
 
     grid = np.linspace(-5, 5, 601)
     logs = np.zeros((len(table), len(grid)))

@@ -217,7 +217,7 @@ def test_runs_are_one_series_under_the_documented_pattern():
     for run, first in (2, 0), (10, 20):
         events = ONE[first : first + 20].assign(onset=SECONDS[:20], trial=COUNT[:20])
         events.to_csv(f"bids/sub-01/func/sub-01_run-{run}_events.tsv", sep="\t", index=False)
-    with pytest.raises(cc.DataError, match="rename: {trial: trial_in_block}"):
+    with pytest.raises(cc.DataError, match=r"rename: {trial: trial_in_block}"):
         cc.fit(MODEL, cc.read_trials(pattern))
     assert_same_fit(cc.read_trials(pattern, rename={"trial": "trial_in_block"}), ONE)
 
