@@ -23,12 +23,12 @@ def t_columns(estimate: ArrayLike, std_error: ArrayLike, df: ArrayLike) -> dict[
 
 
 def holm(p: pd.Series) -> pd.Series:
-    """Holm's correction, over the tests that have a p."""
-    from statsmodels.stats.multitest import multipletests
+    """Holm's correction, over the tests that have a p.
 
-    given = p.astype(float).dropna()
-    corrected = multipletests(given, method="holm")[1] if len(given) else given
-    return pd.Series(corrected, given.index).reindex(p.index)
+    statsmodels' collects the garbage on every call, which costs more than most fits.
+    """
+    given = p.astype(float).dropna().sort_values()
+    return (given * np.arange(len(given), 0, -1)).cummax().clip(upper=1).reindex(p.index)
 
 
 def wald_statistic(contrasts: np.ndarray, covariance: np.ndarray) -> float:

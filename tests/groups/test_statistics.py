@@ -5,6 +5,7 @@ from scipy import special, stats
 
 import compass_core as cc
 from compass_core.analysis.groups.selection import exceedance
+from compass_core.inference.significance import holm
 
 
 @pytest.fixture
@@ -34,6 +35,7 @@ def test_tests_agree_with_scipy_and_statsmodels(people):
         )
         g = effectsize_smd(second.mean(), second.std(), 20, first.mean(), first.std(), 10)[0]
         assert row.hedges_g == pytest.approx(g, rel=1e-3)
+        assert row.p_rank == pytest.approx(stats.brunnermunzel(second, first).pvalue)
         assert row.rank_biserial == pytest.approx(
             np.sign(np.subtract.outer(second.values, first.values)).mean()
         )
@@ -41,6 +43,21 @@ def test_tests_agree_with_scipy_and_statsmodels(people):
     mean = cc.group_means(estimates(people), cc.cohort(people)).iloc[0]
     interval = stats.ttest_1samp(people.query("group == 1")["x"], 0).confidence_interval()
     assert (mean["lower"], mean["upper"]) == pytest.approx(interval)
+
+
+def test_ranks_of_groups_that_do_not_overlap_or_all_tie(people):
+    people = people.head(9).assign(x=lambda own: own["group"] + own["age"] / 100, y=1.0)
+    apart, tied = cc.group_tests(estimates(people), cc.cohort(people))["p_rank"]
+    exact = stats.mannwhitneyu(*(own for _, own in people.groupby("group")["x"]), method="exact")
+    assert (apart, tied) == pytest.approx((exact.pvalue, 1))
+
+
+def test_holm_skips_blanks_and_never_reorders():
+    from statsmodels.stats.multitest import multipletests
+
+    p = pd.Series([0.04, np.nan, 0.011, 0.7, 0.01, 0.6], list("abcdef"))
+    np.testing.assert_allclose(holm(p).drop("b"), multipletests(p.dropna(), method="holm")[1])
+    assert np.isnan(holm(p)["b"])
 
 
 def test_regression_agrees_with_statsmodels(people):

@@ -103,17 +103,29 @@ def groups_or_blank(subjects: Cohort, by: str | None) -> pd.Series:
     return subjects.groups(by).cat.add_categories(NO_GROUP).fillna(NO_GROUP)
 
 
+def _by_ranks(first: np.ndarray, second: np.ndarray) -> dict[str, float]:
+    """Brunner and Munzel's test, which unlike Mann and Whitney's lets the spreads differ."""
+    from scipy.stats import brunnermunzel, mannwhitneyu
+
+    above = mannwhitneyu(second, first, method="asymptotic").statistic / (len(first) * len(second))
+    # Groups that do not overlap leave it no variance. No order is less likely than theirs.
+    least = 2 / special.comb(len(first) + len(second), len(first))
+    if above in (0, 1):
+        p = least
+    else:
+        p = brunnermunzel(second, first).pvalue if np.ptp([*first, *second]) else 1.0
+    return {"rank_biserial": 2 * above - 1, "p_rank": max(p, least)}
+
+
 def _two_samples(first: np.ndarray, second: np.ndarray) -> dict[str, float]:
-    from scipy.stats import mannwhitneyu
     from statsmodels.stats.weightstats import CompareMeans
 
     n = np.array([len(first), len(second)])
     if n.min() < 2:
         return {}
     variances = np.array([first.var(ddof=1), second.var(ddof=1)])
-    difference, df, ranks = second.mean() - first.mean(), n.sum() - 2, mannwhitneyu(second, first)
-    row = {"estimate": difference, "rank_biserial": 2 * ranks.statistic / n.prod() - 1}
-    row["p_rank"] = ranks.pvalue
+    difference, df = second.mean() - first.mean(), n.sum() - 2
+    row = {"estimate": difference} | _by_ranks(first, second)
     if variances.any():
         welch = CompareMeans.from_data(second, first)
         row |= _t_row(difference, welch.std_meandiff_separatevar, welch.dof_satt())
@@ -125,7 +137,7 @@ def _two_samples(first: np.ndarray, second: np.ndarray) -> dict[str, float]:
 
 
 def group_tests(fits: Estimates, subjects: Cohort, by: str = "group") -> pd.DataFrame:
-    """Welch's and Mann and Whitney's tests, for each parameter and each two groups.
+    """Welch's and Brunner and Munzel's tests, for each parameter and each two groups.
 
     Differences are `group` less `reference`. Holm's correction is over the whole table.
     """
