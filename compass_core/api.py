@@ -26,7 +26,7 @@ from .model.model import Model, ModelLike, load_model, with_copies
 from .model.simulation import draw_table
 from .results.contents import Contents
 from .results.fit import Fit, PooledFit, view_of
-from .results.groups import block_variables, population_variables
+from .results.groups import block_variables, population_variables, subject_likelihood_variables
 from .results.variables import Part, estimate_variables, interval_variables, likelihood_variables
 
 Seed = int | np.random.Generator | np.random.SeedSequence | None
@@ -137,7 +137,10 @@ def fit_pooled(
     predictors: Sequence[str] | None = None,
     factors: Sequence[str] = (),
     common: Sequence[str] = (),
+    equal_spread: bool = False,
     iterations: int = 300,
+    starts: int | None = None,
+    seed: int = 0,
 ) -> PooledFit:
     """Fit all subjects at once, with each one's parameters drawn from a population.
 
@@ -145,19 +148,25 @@ def fit_pooled(
         The default is `group`, if there is such a column.
     factors: predictors whose numbers are labels. Text and `group` always are.
     common: parameters that are the same for everyone.
+    equal_spread: one SD between subjects for all groups. By default each level of the first factor
+        has its own, if every level has five subjects.
+    starts: how many starting points to try. By default, as many as the model calls for.
+    seed: for the random ones among them.
     """
     model = load_model(model)
     table = admitted_table(model, table)
-    settings, subjects = Settings.of(iterations=iterations), cohort(table, participants)
+    settings = Settings.of(iterations=iterations, starts=starts, seed=seed)
+    subjects = cohort(table, participants)
     if any(isinstance(names, str) for names in (predictors, factors, common)):
         raise CompassError('predictors, factors and common are lists of names, such as ["group"].')
     if predictors is None:
         predictors = ["group"] if subjects.find("group") else []
-    pooled = pool(model, table, subjects, predictors, factors, common, iterations)
+    pooled = pool(model, table, subjects, predictors, factors, common, equal_spread, settings)
     design, estimate = pooled.design, pooled.found.estimate
     known = {
         **_variables(design, pooled.found),
         **population_variables(pooled.population),
+        **subject_likelihood_variables(pooled.by_subject),
         **interval_variables(pooled.intervals()),
         **likelihood_variables(
             estimate.value + design.log_jacobian, estimate.status, pooled.settled

@@ -93,12 +93,19 @@ class _Part:
             "n_subjects": len(subjects),
             "n_trials": sum(len(own.one_ahead) for own in self.each),
         }
-        # A group fit's likelihood and parameters cannot be shared out among its subjects.
+        # A group fit's parameters cannot be shared out among its subjects.
         self.whole = sum(len(fit.subjects) for fit in self.fits) == len(subjects)
         for name in ("n_parameters", *MEASURES[:3]):
             self.values[name] = sum(getattr(f, name) for f in self.fits) if self.whole else math.nan
         for name in MEASURES[3:]:
             self.values[name] = sum(getattr(own, name).sum() for own in self.each)
+        self.marginal = [
+            fit.marginal[subject]
+            for fit, subject in zip(fits, subjects, strict=True)
+            if fit.marginal
+        ]
+        if self.marginal and not self.whole:
+            self.values["log_likelihood"] = sum(self.marginal)
 
     def terms(self, measure: str) -> np.ndarray:
         """A measure's independent terms: subjects, or the trials of a single subject."""
@@ -108,6 +115,8 @@ class _Part:
             return factor * by_trial[0]
         if measure in MEASURES[:3] and len(self.fits) == len(self.each) and self.whole:
             return np.array([getattr(fit, measure) for fit in self.fits])
+        if measure in MEASURES[:3] and self.marginal:
+            return factor * np.array(self.marginal)
         return factor * np.array([own.sum() for own in by_trial])
 
     def against(self, reference: "_Part") -> dict[str, float]:
@@ -133,7 +142,7 @@ def _total_note(summed: list[str], left_out: list[str], part: _Part) -> str:
             + listed(left_out, 10, ", ...")
         )
     if not part.whole:
-        notes.append("the group fit's likelihood includes subjects that are left out")
+        notes.append("the group fit includes subjects that are left out")
     if len(part.fits) == 1:
         notes += part.fits[0].flags
     elif flagged := [

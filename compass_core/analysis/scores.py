@@ -18,7 +18,7 @@ from ..model.design import Design, build_design
 from ..model.expressions import Tree, parse
 from ..model.leaks import closed_loop
 from ..model.model import Model
-from ..results.fit import Fit
+from ..results.fit import Fit, PooledFit
 
 _LEAST_NOISE = 1e-5  # of η's variance: an exact observation cannot be divided out
 
@@ -52,6 +52,7 @@ class Scores(NamedTuple):
     refusal: str = ""  # why this fit cannot be compared at all
     remarks: Sequence[str] = ()  # on how to read the scores; no fault of the fit
     n_own: Sequence[int] = ()  # by subject: how many of the parameters are that subject's alone
+    marginal: dict[str, float] | None = None  # of a pooled fit: each subject's log-likelihood
 
     @classmethod
     def from_json(cls, fields: list) -> "Scores":
@@ -153,9 +154,14 @@ def _log_probabilities(fit: Fit, eta: np.ndarray) -> np.ndarray:
     return np.where(missing.all(axis=1), np.nan, np.where(missing, 0, terms).sum(axis=1))
 
 
-def _outcome_reaches_own_score(fit: Fit) -> list[str]:
-    """Later trials can inform a trial's state only if that is uncertain."""
-    return fed_back(fit.model) if (fit.data["predictor_one_ahead"][:, :, 1] > 0).any() else []
+def _leak(fit: Fit) -> str:
+    """How a trial that is left out would still reach its own prediction, if it would."""
+    if fit.n_free:
+        return "the parameters were estimated from these trials"
+    # Later trials can inform a trial's state only if that is uncertain.
+    if (outcomes := fed_back(fit.model)) and (fit.data["predictor_one_ahead"][:, :, 1] > 0).any():
+        return f"later trials take {', '.join(outcomes)} as input"
+    return ""
 
 
 def one_ahead_scores(fit: Fit) -> np.ndarray:
@@ -163,13 +169,16 @@ def one_ahead_scores(fit: Fit) -> np.ndarray:
 
 
 def trial_scores(fit: Fit) -> pd.DataFrame:
-    """Each trial's log probability given earlier trials, and given all others. Parameters are held.
+    """Each trial's log probability given earlier trials, and given all others.
 
-    `leave_one_out` is blank if an outcome is an input to later trials: those were explained with
-    its help, so it would reach its own prediction. It is blank for the toolbox's update rules too.
+    `one_ahead` is at the estimates, and sums to the log-likelihood. `leave_one_out` is held out or
+    blank: it needs every parameter fixed, no outcome that is an input to later trials, and the
+    default update. A pooled fit has neither score.
     """
-    one_ahead, left_out = one_ahead_scores(fit), np.full(len(fit.table), np.nan)
-    if fit.settings.update == "ep" and not _outcome_reaches_own_score(fit):
+    one_ahead = left_out = np.full(len(fit.table), np.nan)
+    if not isinstance(fit, PooledFit):
+        one_ahead = one_ahead_scores(fit)
+    if fit.settings.update == "ep" and not _leak(fit):
         left_out = _log_probabilities(fit, _trial_cavities(fit))
     return pd.DataFrame({"one_ahead": one_ahead, "leave_one_out": left_out}, fit.table.index)
 
@@ -218,8 +227,10 @@ def scores(fit: Fit) -> Scores:
         subjects[subject] = SubjectScores(_evidence(fit, rows, places), *by_trial[rows].T)
     if priors_of(fit.design):
         remarks.append("scored at the posterior mode, not the maximum of the likelihood")
-    if outcomes := _outcome_reaches_own_score(fit):
-        remarks.append(f"no leave-one-out score: later trials take {', '.join(outcomes)} as input")
+    if isinstance(fit, PooledFit):
+        remarks.append("no trial-wise scores: each subject's estimates have seen its trials")
+    elif leak := _leak(fit):
+        remarks.append(f"no leave-one-out score: {leak}")
     n_own = fit.n_free_by_subject
     return Scores(
         fit.log_likelihood,
@@ -230,4 +241,5 @@ def scores(fit: Fit) -> Scores:
         refusal_of(fit),
         remarks,
         [n_own.get(subject, 0) for subject in subjects],
+        fit.subject_log_likelihoods.to_dict() if isinstance(fit, PooledFit) else None,
     )

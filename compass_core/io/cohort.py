@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..errors import DataError, did_you_mean, listed
+from ..errors import CompassError, DataError, did_you_mean, listed
 from .columns import as_number, identifiers, label, levels_of, rows_by_subject
 from .headers import match_name, with_names
 from .spelling import lookalikes, spelt_as
@@ -118,6 +118,15 @@ class Terms(NamedTuple):
     @property
     def known(self) -> np.ndarray:
         return self.matrix.notna().all(axis=1).to_numpy()
+
+    def indicators(self, factor: str) -> pd.DataFrame:
+        """A 0/1 column for every level of a factor, NaN where a subject has none."""
+        if factor not in self.levels:
+            hint = did_you_mean(factor, self.levels)
+            raise CompassError(f"{factor!r} is not a factor among the predictors.{hint}")
+        others = self.matrix.to_numpy()[:, self.terms[factor]]
+        columns = np.column_stack([1 - others.sum(axis=1), others])
+        return pd.DataFrame(columns, self.matrix.index, self.levels[factor])
 
 
 def _is_factor(values: pd.Series) -> bool:

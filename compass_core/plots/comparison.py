@@ -14,6 +14,8 @@ MEASURES = {
     "one_ahead": "one ahead",
     "leave_one_out": "leave one out",
 }
+# The other measures rise with every parameter added, so they name no winner.
+_BETTER = {"aic": "← better", "bic": "← better", "leave_one_out": "better →"}
 
 
 def label_rows(axes: Axes, labels: list[str]) -> None:
@@ -39,7 +41,7 @@ def plot_comparison(table: pd.DataFrame) -> Figure:
             totals[[f"{name}_difference", f"{name}_se"]].to_numpy(float)
         ):
             axes.errorbar(difference, row, xerr=2 * se, marker="o", color=colour(sets[row]))
-        axes.set(title=MEASURES[name], xlabel="← better" if name in ("aic", "bic") else "better →")
+        axes.set(title=MEASURES[name], xlabel=_BETTER.get(name, "no penalty"))
         axes.locator_params(axis="x", nbins=3)
         label_rows(axes, list(totals["model"]))
     return figure

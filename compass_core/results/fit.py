@@ -11,7 +11,7 @@ import pandas as pd
 
 from ..errors import CompassError, check_probability, did_you_mean
 from ..inference.groups.blocks import Blocks
-from ..inference.groups.effects import COMMON, Population
+from ..inference.groups.effects import Population
 from ..inference.options import Settings
 from ..inference.uncertainty import FIXED, NOT_IDENTIFIED, OK, ON_BOUND
 from ..model.design import Design
@@ -223,9 +223,16 @@ class PooledFit(JointFit):
         return self.population.effects()
 
     @property
+    def subject_log_likelihoods(self) -> pd.Series:
+        """Each subject's term of `log_likelihood`. Blank in a file from version 0.1."""
+        name, subjects = "subject_log_likelihood", pd.Index(self.data["subject_id"], name="subject")
+        if name not in self.data:
+            return pd.Series(np.nan, subjects, name=name)
+        return pd.Series(self.data[name], subjects, name=name)
+
+    @property
     def n_free(self) -> int:
-        spreads = self.data["population_sd_status"] != COMMON
-        return int((self.data["coefficient_status"] != FIXED).sum() + spreads.sum())
+        return self.population.n_free
 
     @property
     def n_free_by_subject(self) -> dict[str, int]:

@@ -3,10 +3,12 @@
 import json
 from typing import TYPE_CHECKING
 
+import numpy as np
 import pandas as pd
 
 from ..inference.groups.blocks import Blocks
 from ..inference.groups.effects import Population
+from ..inference.groups.sandwich import Sandwich
 from ..inference.links import Links
 from ..io.cohort import Terms
 from .variables import Part, Variable, axis, described, text
@@ -42,7 +44,9 @@ def stored_blocks(data: "Contents") -> Blocks:
 
 
 def population_variables(population: Population) -> Part:
-    x, by_term = population.regressors, ("term", _OWN)
+    assert population.sandwich is not None
+    x, by_term, square = population.regressors, ("term", _OWN), ("term_bis", f"{_OWN}_bis")
+    (influence, expected, leverage), shape = population.sandwich, population.coefficients.shape
     layout = {"terms": json.dumps(x.terms), "levels": json.dumps(x.levels)}
     return axis("term", x.matrix.columns.tolist(), True) | {
         "regressor": Variable((_SUBJECT, "term"), x.matrix.to_numpy(), layout),
@@ -50,17 +54,38 @@ def population_variables(population: Population) -> Part:
         "link_lower": Variable(_OWN, population.links.lower),
         "link_upper": Variable(_OWN, population.links.upper),
         "coefficient": described(by_term, population.coefficients, _LINKED),
-        "coefficient_cov": Variable((*by_term, "term_bis", f"{_OWN}_bis"), population.covariance),
+        "coefficient_cov": Variable((*by_term, *square), population.covariance),
         "coefficient_status": text(by_term, population.status),
         "population_sd": described(_OWN, population.sd, _LINKED),
         "population_sd_status": text(_OWN, population.sd_status),
         "informed_subjects": Variable(_OWN, population.informed),
+        "group_sd": Variable(
+            (_SUBJECT, _OWN), population.subject_sd, {"groups": population.n_spreads}
+        ),
+        "influence": Variable((_SUBJECT, *by_term), influence.reshape(-1, *shape)),
+        "influence_cov": Variable(
+            (_SUBJECT, *by_term, *square), expected.reshape(-1, *shape, *shape)
+        ),
+        "leverage": Variable(_SUBJECT, leverage),
     }
+
+
+def subject_likelihood_variables(values: np.ndarray) -> Part:
+    meaning = "marginal over the subject's parameters"
+    return {"subject_log_likelihood": described(_SUBJECT, values, meaning)}
 
 
 def stored_population(data: "Contents") -> Population:
     matrix = pd.DataFrame(data["regressor"], data[_SUBJECT].tolist(), data["term"].tolist())
-    layout = data.attributes_of("regressor")
+    layout, n, size = data.attributes_of("regressor"), len(matrix), data["coefficient"].size
+    sd, n_spreads, sandwich = np.tile(data["population_sd"], (n, 1)), 1, None
+    if "group_sd" in data:  # files from version 0.1 lack these
+        sd, n_spreads = data["group_sd"], int(data.attributes_of("group_sd")["groups"])
+        sandwich = Sandwich(
+            data["influence"].reshape(n, size),
+            data["influence_cov"].reshape(n, size, size),
+            data["leverage"],
+        )
     return Population(
         data[_OWN].tolist(),
         Links(data["link_lower"].copy(), data["link_upper"].copy()),
@@ -68,7 +93,9 @@ def stored_population(data: "Contents") -> Population:
         data["coefficient"],
         data["coefficient_cov"],
         data["coefficient_status"].astype(object),
-        data["population_sd"],
+        sd,
         data["population_sd_status"].tolist(),
+        n_spreads,
         data["informed_subjects"],
+        sandwich,
     )

@@ -39,7 +39,7 @@ def test_criteria_and_standard_errors_match_least_squares(cohort, fits):
         assert (row["aic"], row["bic"]) == pytest.approx((sloped.aic + 2, sloped.bic + np.log(30)))
         terms = [-0.5 * (r.resid**2 / (r.ssr / 30) + np.log(r.ssr)) for r in (flat, sloped)]
         se = np.sqrt(30) * (terms[0] - terms[1]).std()
-        assert subjects.loc["flat", subject]["leave_one_out_se"] == pytest.approx(se, rel=1e-3)
+        assert subjects.loc["flat", subject]["log_likelihood_se"] == pytest.approx(se, rel=1e-3)
         gains.append(flat.llf - sloped.llf)
     assert total["reference"] == "sloped"
     assert total["log_likelihood_difference"] == pytest.approx(sum(gains))

@@ -57,6 +57,18 @@ def test_an_outcome_that_drives_later_trials_gets_no_left_out_score(change):
     assert "no leave-one-out score" in cc.compare([fit])["note"][0]
 
 
+def test_only_trials_that_no_estimate_has_seen_get_a_left_out_score():
+    first, second = learner(0, 40), learner(1, 40)
+    fit = cc.fit(cc.load_model("learning").fix({n: LEARNING[n] for n in ("drift", "b1")}), first)
+    assert cc.trial_scores(fit)["leave_one_out"].isna().all()
+    total = cc.compare([fit]).iloc[0]
+    assert np.isnan(total["leave_one_out"]) and "estimated from these trials" in total["note"]
+    held = cc.fit(fit.model.fix(fit.estimates.to_dict()), second)
+    assert cc.compare([held])["leave_one_out"][0] == pytest.approx(
+        really_left_out(held).sum(), abs=0.05
+    )
+
+
 def test_an_outcome_may_explain_another_of_its_own_trial():
     change = {"observations": {"rt": {"predictor": "b0 + b1 * learning + 0.3 * correct"}}}
     model = cc.load_model("learning").update(change).fix(LEARNING)

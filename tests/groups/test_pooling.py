@@ -39,11 +39,14 @@ def test_a_linear_model_is_the_mixed_model(seed):
     model = cc.load_model(KNOWN_NOISE).update(
         {"parameters": {"noise": {"min": 0}}, "observations": {"y": {"variance": "noise"}}}
     )
-    fit = cc.fit_pooled(model, rows, predictors=["group", "age"], common=["noise"])
+    fit = cc.fit_pooled(
+        model, rows, predictors=["group", "age"], common=["noise"], equal_spread=True
+    )
     peer = smf.mixedlm("y ~ group + age", rows, groups="subject").fit()
     effects = fit.effects.set_index("term").loc[["group[b − a]", "group[c − a]", "age"]]
     assert np.abs((effects["estimate"].values - peer.fe_params[1:]) / peer.bse_fe[1:]).max() < 0.02
-    np.testing.assert_allclose(effects["std_error"], peer.bse_fe[1:], rtol=0.02)
+    by_model = np.sqrt(fit.population.covariance[:, 0, :, 0].diagonal())
+    np.testing.assert_allclose(by_model[1:], peer.bse_fe[1:], rtol=0.02)
     assert fit.population.sd[0] ** 2 == pytest.approx(peer.cov_re.iloc[0, 0], rel=0.02)
     assert fit.estimates["noise"] == pytest.approx(peer.scale, rel=0.01)
     shrunken = peer.fittedvalues.groupby(rows["subject"]).first()
@@ -51,16 +54,113 @@ def test_a_linear_model_is_the_mixed_model(seed):
     assert fit.n_free == 6
 
 
-def test_equal_subjects_give_the_analysis_of_variance():
-    rows = normal_cohort(0, [10] * 24)
+def unequal_cohort(sizes, spreads, seed=0):
+    """Ten trials each, and each subject's mean by group."""
+    rng, groups = np.random.default_rng(seed), np.repeat(list("abc")[: len(sizes)], sizes)
+    people = pd.DataFrame({"subject": [f"p{i:02}" for i in range(len(groups))], "group": groups})
+    people["truth"] = rng.normal(groups == "b", np.repeat(spreads, sizes))
+    rows = people.loc[people.index.repeat(10)].reset_index(drop=True)
+    rows["y"] = rng.normal(rows["truth"])
+    return rows, rows.groupby(["group", "subject"])["y"].mean()
+
+
+@pytest.mark.parametrize("options", [{}, {"equal_spread": True}])
+def test_unequal_groups_get_welchs_errors(options):
+    rows, means = unequal_cohort([30, 15], [1, 2])
+    fit = cc.fit_pooled(KNOWN_NOISE, rows, **options)
+    welch, effect = stats.ttest_ind(means["b"], means["a"], equal_var=False), fit.effects.iloc[0]
+    assert effect["estimate"] / effect["std_error"] == pytest.approx(welch.statistic, rel=1e-3)
+    assert fit.population.tests()["p"][0] == pytest.approx(effect["p"])
+    assert fit.n_free == (3 if options else 4)
+    if not options:
+        assert (effect["df"], effect["p"]) == pytest.approx((welch.df, welch.pvalue), rel=0.01)
+
+
+def test_each_group_has_its_own_spread():
+    from statsmodels.stats.oneway import anova_oneway
+
+    rows, means = unequal_cohort([25, 12, 18], [0.5, 2, 1])
     fit = cc.fit_pooled(KNOWN_NOISE, rows)
+    by_group = means.groupby("group")
+    variance = by_group.transform("var") - 0.1
+    np.testing.assert_allclose(fit.population.sd_by_subject()[:, 0] ** 2, variance, rtol=0.01)
+    np.testing.assert_allclose(fit.population.spread("group")["sd"] ** 2, variance.unique(), 0.01)
+    centre = by_group.transform("mean")
+    shrunken = centre + (means - centre) * variance / (variance + 0.1)
+    np.testing.assert_allclose(fit.estimates, shrunken, atol=0.005)
+    welch, test = anova_oneway([own for _, own in by_group]), fit.population.tests().iloc[0]
+    assert (test["f"], test["df2"]) == pytest.approx((welch.statistic, welch.df[1]), rel=0.1)
+
+
+def test_a_slope_gets_errors_corrected_for_leverage():
+    import statsmodels.formula.api as smf
+
+    rows = normal_cohort(2, [10] * 20).assign(age=lambda own: np.exp(own["age"] / 10))
+    effect = cc.fit_pooled(KNOWN_NOISE, rows, predictors=["age"]).effects.iloc[0]
+    peer = smf.ols("y ~ age", rows.groupby("subject")[["y", "age"]].mean()).fit(cov_type="HC2")
+    assert effect["std_error"] == pytest.approx(peer.bse["age"], rel=1e-3)
+    assert effect["df"] < 10  # a few subjects with a high value decide the slope
+
+
+def test_small_groups_share_a_spread_and_one_subject_is_no_group():
+    fit = cc.fit_pooled(KNOWN_NOISE, unequal_cohort([12, 4, 1], [1, 2, 1])[0])
+    assert np.ptp(fit.population.sd_by_subject()) == 0 and fit.n_free == 4
+    assert fit.effects["status"].tolist() == ["ok", "too few subjects", "too few subjects"]
+    assert fit.effects["p"].notna().tolist() == [True, False, False]
+
+
+def test_the_other_sign_of_a_loading_is_found():
+    truth = {"drift": 0.1, "rt_variance": 0.04, "b0": -0.5, "b1": -0.2, "c0": 0.5}
+    table, _ = cc.simulate_cohort(
+        "learning", {"a": truth}, {"b0": 0.2}, subjects=6, trials=100, seed=0
+    )
+    misled = cc.load_model("learning").update({"parameters": {"b1": {"start": 0.3}}})
+    once, default, more = (
+        cc.fit_pooled(misled, table, predictors=[], starts=starts) for starts in (1, None, 5)
+    )
+    assert (once.estimates.filter(like="b1") > 0).all()
+    assert default.converged and default.log_likelihood > once.log_likelihood + 20
+    np.testing.assert_allclose(default.estimates.filter(like="b1"), truth["b1"], atol=0.08)
+    assert len(more.start_log_likelihoods) == 5
+    assert more.log_likelihood == pytest.approx(default.log_likelihood, abs=0.5)
+    again = cc.fit_pooled(misled, table, predictors=[], starts=3, seed=1)
+    assert again.start_log_likelihoods[2] != more.start_log_likelihoods[2]
+
+
+def test_starts_are_spent_only_where_there_may_be_other_maxima(binary):
+    assert len(binary[2].start_log_likelihoods) == 1
+    rates = {"critic_rate": 0.2, "actor_rate": 0.2, "q_rate": 0.2, "mixing": 0.5}
+    table, _ = cc.simulate_cohort("hybrid", {"a": rates}, {}, subjects=3, trials=20, seed=0)
+    assert (
+        len(cc.fit_pooled("hybrid", table, predictors=[], iterations=2).start_log_likelihoods) > 2
+    )
+
+
+def test_a_comparison_takes_each_subjects_marginal_likelihood():
+    rows = normal_cohort(3, [6] * 15).assign(y=lambda own: np.exp(own["y"]))
+    model = cc.load_model(KNOWN_NOISE).update({"observations": {"y": {"family": "lognormal"}}})
+    pooled, one = cc.fit_pooled(model, rows, predictors=[]), cc.fit(model, rows)
+    law = stats.multivariate_normal(
+        np.full(6, pooled.population.coefficients.item()), np.eye(6) + pooled.population.sd**2
+    )
+    logs = np.log(rows["y"].to_numpy()).reshape(15, 6)
+    exact = law.logpdf(logs) - logs.sum(axis=1)
+    gains = law.logpdf(logs) - stats.norm.logpdf(logs, one.estimates["mean"]).sum(axis=1)
+    table = cc.compare({"pooled": pooled, "one": one}, "one").query("model == 'pooled'")
+    np.testing.assert_allclose(table["log_likelihood"], [exact.sum(), *exact], atol=1e-3)
+    se = np.sqrt(15) * gains.std(ddof=1)
+    np.testing.assert_allclose(table[["log_likelihood_se", "aic_se"]].iloc[0], [se, 2 * se], 1e-3)
+    assert table.filter(regex="one_ahead|leave_one_out").isna().all(axis=None)
+    assert cc.trial_scores(pooled).isna().all(axis=None)
+
+
+def test_equal_subjects_give_the_exact_likelihood_and_predictions():
+    rows = normal_cohort(0, [10] * 24)
+    fit = cc.fit_pooled(KNOWN_NOISE, rows, equal_spread=True)
     means = rows.groupby(["group", "subject"])["y"].mean()
-    anova = stats.f_oneway(means["a"], means["b"], means["c"])
-    assert fit.population.tests()["p"][0] == pytest.approx(anova.pvalue, rel=0.02)
     np.testing.assert_allclose(
         fit.population.medians("group")["estimate"], means.groupby("group").mean(), atol=1e-3
     )
-    # Exact for this model: the marginal likelihood, and a prediction's variance.
     variance, centres = fit.population.sd[0] ** 2, means.groupby("group").mean()
     exact = sum(
         stats.multivariate_normal.logpdf(own - centres[group], None, np.eye(10) + variance)
@@ -124,7 +224,7 @@ def test_order_storage_and_comparison(binary, tmp_path):
         loaded.states()[table["subject"] == "s07"], alone.states(), atol=1e-6
     )
     totals = cc.compare({"pooled": loaded, "one": cc.fit(MODEL, table)}).query("level == 'total'")
-    assert totals["n_parameters"].tolist() == [9, 3]
+    assert totals["n_parameters"].tolist() == [12, 3]
     assert totals["log_likelihood"].iloc[0] == fit.log_likelihood
 
 

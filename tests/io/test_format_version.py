@@ -1,6 +1,6 @@
-"""Files that users have stored must stay readable. Never make the stored file again.
+"""Files that users have stored must stay readable. Never make the stored files again.
 
-It holds 30 trials simulated from the model whose text is inside it, fitted by release 0.1.0.
+Each holds trials simulated from the model whose text is inside it, fitted by release 0.1.0.
 """
 
 from pathlib import Path
@@ -10,6 +10,7 @@ import pytest
 import xarray as xr
 
 import compass_core as cc
+from compass_core.model.model import with_copies
 
 STORED = Path(__file__).parent / "stored" / "format_1.nc"
 
@@ -54,3 +55,26 @@ def test_a_newer_format_is_refused(tmp_path):
     xr.load_dataset(STORED).assign_attrs(format_version=99).to_netcdf(tmp_path / "new.nc")
     with pytest.raises(cc.DataError, match="newer"):
         cc.load_fit(tmp_path / "new.nc")
+
+
+@pytest.mark.parametrize("kind", ["joint", "pooled"])
+def test_a_group_file_of_format_1_opens_whole(kind, tmp_path):
+    path = STORED.with_name(f"format_1_{kind}.nc")
+    plain, fit = xr.load_dataset(path), cc.load_fit(path)
+    np.testing.assert_array_equal(fit.estimates, plain["estimate"])
+    np.testing.assert_allclose(np.sqrt(np.diag(fit.covariance)), plain["std_error"])
+    assert len(fit.by_subject()) and np.isfinite(fit.states()).all(axis=None)
+    assert cc.compare([fit])["log_likelihood"][0] == plain["log_likelihood"]
+    fit.save(tmp_path / "again.nc")
+    assert repr(cc.load_fit(tmp_path / "again.nc")) == repr(fit)
+
+
+def test_a_pooled_file_of_format_1_keeps_its_numbers():
+    path = STORED.with_name("format_1_pooled.nc")
+    old, fit = xr.load_dataset(path), cc.load_fit(path)
+    np.testing.assert_allclose(fit.effects["p"], [0.199907, 0.960093], rtol=1e-4)  # as 0.1.0 gave
+    np.testing.assert_allclose(fit.population.tests()["p"], fit.effects["p"])
+    np.testing.assert_allclose(fit.population.spread("group")["sd"][::2], old["population_sd"])
+    assert fit.n_free == 6 and fit.subject_log_likelihoods.isna().all()
+    new = cc.fit_pooled(with_copies(fit.model, None, ["level", "drift"]), fit.table).to_xarray()
+    assert all(new[name].dims == old[name].dims for name in old.variables)

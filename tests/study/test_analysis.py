@@ -6,7 +6,7 @@ import compass_core as cc
 from compass_core.study.config.schema import StudyConfig
 from compass_core.study.report import analysis as analysis_report
 from compass_core.study.report import recovery as recovery_report
-from compass_core.study.sections import Alert, Plot
+from compass_core.study.sections import Alert, Plot, Table
 from compass_core.study.steps import analysis, recovery
 from compass_core.study.study import Record
 
@@ -45,11 +45,19 @@ def test_a_refusal_and_a_failed_subject_cost_no_other_result(assessed, cohort):
     expected = cc.compare(fits).query("level == 'total'")
     comparison = read(study, "comparison.csv")
     totals = comparison.query("level == 'total'")
-    for column in ("aic", "leave_one_out", "one_ahead_se"):
+    for column in ("aic", "one_ahead", "one_ahead_se"):
         np.testing.assert_allclose(totals[column], expected[column], atol=1e-3)
     assert totals["note"].str.contains("left out.*s02").all()
     assert "'one_step' rule" in parts(analysis_report.section(study), Alert)[0]
     assert set(read(study, "analysis/deviance.csv")["model"]) == {*MODELS, "old"}
+    section = list(analysis_report.section(study))
+    shown = next(part for part in section if isinstance(part, Table)).table
+    assert "aic" in shown and "leave_one_out" not in shown
+    figure = next(part for part in section if isinstance(part, Plot)).figure
+    assert [a.get_title("left") for a in figure.axes if "better" in a.get_xlabel()] == [
+        "AIC",
+        "BIC",
+    ]
 
     regressors = read(study, "regressors.csv")
     assert list(regressors["onset"]) == list(table["onset"])

@@ -5,15 +5,23 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from ...errors import CompassError, did_you_mean
 from ...io.cohort import Terms
 from ..links import Links
 from ..significance import holm, t_columns, wald_statistic
-from ..uncertainty import OK
+from ..uncertainty import FIXED, OK
+from .population import WIDEST_SD
+from .sandwich import Sandwich, Test
 
 NO_SPREAD = "no spread found"
 WIDEST = "spread at its limit"
 COMMON = "common"
+TOO_FEW = "too few subjects"
+
+
+def spread_status(sd: np.ndarray, links: Links, varies: np.ndarray) -> list[str]:
+    """By parameter, from the SDs of some subjects' populations."""
+    widest = links.bounded & (sd.max(axis=0) >= WIDEST_SD)
+    return np.select([~varies, ~sd.any(axis=0), widest], [COMMON, NO_SPREAD, WIDEST], OK).tolist()
 
 
 class Population(NamedTuple):
@@ -25,23 +33,47 @@ class Population(NamedTuple):
     coefficients: np.ndarray  # by term and parameter
     covariance: np.ndarray  # (term, parameter, term, parameter); NaN unless the status is OK
     status: np.ndarray  # of each coefficient
-    sd: np.ndarray
+    subject_sd: np.ndarray  # by subject and parameter: the SD in that subject's group
     sd_status: list[str]
+    n_spreads: int  # how many groups have SDs of their own
     informed: np.ndarray  # by parameter, how many subjects' data bear on it
+    sandwich: Sandwich | None  # of the coefficients, flattened; None in a file from version 0.1
 
     @property
-    def df(self) -> np.ndarray:
-        """A common parameter has no spread to estimate, so its t is the normal."""
-        common = np.array(self.sd_status) == COMMON
-        return np.where(common, np.inf, self.informed - len(self.coefficients))
+    def sd(self) -> np.ndarray:
+        """The root mean square over subjects of the SD within their groups."""
+        return np.sqrt((self.subject_sd**2).mean(axis=0))
+
+    def sd_by_subject(self) -> np.ndarray:
+        """By subject and parameter: the SD of the population from which it was drawn."""
+        return self.subject_sd
+
+    @property
+    def varies(self) -> np.ndarray:
+        return np.array(self.sd_status) != COMMON
+
+    @property
+    def n_free(self) -> int:
+        return int((self.status != FIXED).sum() + self.n_spreads * self.varies.sum())
+
+    def _test(self, weights: np.ndarray, j: int) -> Test:
+        """Of the rows of `weights`, each a combination of one parameter's coefficients."""
+        used = weights.any(axis=0)
+        by_model = weights[:, used] @ self.covariance[used, j][:, used, j] @ weights[:, used].T
+        if not np.isfinite(by_model).all():
+            return Test.none(len(weights))
+        if not self.varies[j]:  # there is no spread to estimate, so t is the normal
+            return Test(by_model, np.inf)
+        if self.sandwich is None:
+            return Test(by_model, self.informed[j] - len(self.coefficients))
+        return self.sandwich.test(np.kron(weights, np.eye(len(self.parameters))[j]))
 
     def _combination(self, weights: np.ndarray, j: int) -> dict[str, np.ndarray]:
-        used = weights != 0
-        variance = weights[used] @ self.covariance[used, j][:, used, j] @ weights[used]
-        return t_columns(weights @ self.coefficients[:, j], np.sqrt(variance), self.df[j])
+        test = self._test(weights[None], j)
+        return t_columns(weights @ self.coefficients[:, j], test.covariance[0, 0] ** 0.5, test.df)
 
     def _varying(self) -> list[tuple[int, str]]:
-        return [(j, name) for j, name in enumerate(self.parameters) if self.sd_status[j] != COMMON]
+        return [(j, name) for j, name in enumerate(self.parameters) if self.varies[j]]
 
     def effects(self) -> pd.DataFrame:
         """Each covariate's slope, and the difference between each two levels of a factor."""
@@ -67,20 +99,18 @@ class Population(NamedTuple):
             ],
             columns=["parameter", "scale", "term", *t_columns(0, 1, 1), "status"],
         )
+        table.loc[table["p"].isna() & (table["status"] == OK), "status"] = TOO_FEW
         table.insert(len(table.columns) - 1, "p_holm", holm(table["p"]))
         return table
 
     def tests(self) -> pd.DataFrame:
         """One F test for each parameter and predictor, of all its levels at once."""
-        from scipy import special
-
         rows = []
         for j, name in self._varying():
             for predictor, columns in self.regressors.terms.items():
-                covariance, count = self.covariance[columns, j][:, columns, j], len(columns)
-                f = wald_statistic(self.coefficients[columns, j], covariance) / count
-                p = special.fdtrc(count, self.df[j], f)
-                rows.append((name, predictor, f, count, self.df[j], p))
+                test = self._test(np.eye(len(self.coefficients))[columns], j)
+                wald = wald_statistic(self.coefficients[columns, j], test.covariance)
+                rows.append((name, predictor, test.f(wald), len(columns), test.df2, test.p(wald)))
         table = pd.DataFrame(rows, columns=["parameter", "predictor", "f", "df1", "df2", "p"])
         return table.assign(p_holm=holm(table["p"]))
 
@@ -89,12 +119,8 @@ class Population(NamedTuple):
 
         `by` gives one for each level of a factor. Other predictors are held at their means.
         """
-        design = self.regressors
-        if by is not None and by not in design.levels:
-            hint = did_you_mean(by, design.levels)
-            raise CompassError(f"{by!r} is not a factor among the predictors.{hint}")
-        tables = []
-        for k, level in enumerate(["all"] if by is None else design.levels[by]):
+        design, tables = self.regressors, []
+        for k, level in enumerate(["all"] if by is None else design.indicators(by)):
             weights = design.matrix[design.known].mean().to_numpy(copy=True)
             if by is not None:
                 weights[design.terms[by]] = np.arange(len(design.terms[by])) == k - 1
@@ -106,7 +132,19 @@ class Population(NamedTuple):
             tables.append(pd.DataFrame({"parameter": self.parameters, "group": level} | own))
         return pd.concat(tables).sort_index(kind="stable").reset_index(drop=True)
 
-    def spread(self) -> pd.DataFrame:
-        """The SD between subjects that the predictors leave, on the link scale."""
-        columns = {"scale": self.links.names, "sd": self.sd, "status": self.sd_status}
-        return pd.DataFrame({"parameter": self.parameters} | columns)
+    def spread(self, by: str | None = None) -> pd.DataFrame:
+        """The SD between subjects that the predictors leave, on the link scale.
+
+        `by` gives one for each level of a factor.
+        """
+        about = {"parameter": self.parameters, "scale": self.links.names}
+        if by is None:
+            return pd.DataFrame(about | {"sd": self.sd, "status": self.sd_status})
+        tables = []
+        for level, members in self.regressors.indicators(by).items():
+            own = self.subject_sd[members.to_numpy() == 1]
+            status = spread_status(own, self.links, self.varies)
+            within = self._replace(subject_sd=own, sd_status=status).spread()
+            within.insert(1, "group", level)
+            tables.append(within)
+        return pd.concat(tables).sort_index(kind="stable").reset_index(drop=True)

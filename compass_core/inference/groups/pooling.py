@@ -14,16 +14,19 @@ from ...model.design import Design
 from ...model.model import Model
 from ...model.parameters import bounds
 from ..links import Links, wald_interval
+from ..options import Settings
 from ..search import Search
 from ..starts import starting_values
 from ..uncertainty import FIXED, NOT_CONVERGED, NOT_IDENTIFIED, OK, Estimate
 from .blocks import Blocks, own_blocks
-from .effects import COMMON, NO_SPREAD, WIDEST, Population
+from .effects import NO_SPREAD, WIDEST, Population, spread_status
 from .members import members_of
-from .population import NO_VARIANCE, WIDEST_SD, Solution, fit_population
+from .population import NO_VARIANCE, Layout, Solution
+from .screening import Doubts, best_climb
 from .sites import Likelihood
 
 NO_DATA = "population only"  # a status: the subject's own trials say nothing of the parameter
+_FEWEST = 5  # subjects in every group, for each to have its own spread
 _LAG = 0.03  # how early EP may stop (see `Engine.score`)
 
 
@@ -80,6 +83,7 @@ class _Problem:
         sharpness = np.where(self.uses, [self._sharpness(i) for i in range(len(z))], np.nan)
         shrink = np.fmax(np.sqrt(np.nanmedian(sharpness, axis=0)) / 3, 1) ** ~self.links.bounded
         self.unit, self.start = self.unit / shrink, self.start * shrink
+        self.doubts = Doubts.of(whole, names, self.links)
 
     def _sharpness(self, i: int) -> np.ndarray:
         """The diagonal of a subject's information at the start, roughly."""
@@ -113,6 +117,7 @@ class Pooled(NamedTuple):
     design: Design  # with a copy of each pooled parameter for each subject
     found: Search
     population: Population
+    by_subject: np.ndarray  # each one's term of the log-likelihood, of the columns as recorded
     settled: bool  # whether EP did
     flags: list[str]
 
@@ -134,7 +139,8 @@ def pool(
     predictors: Sequence[str],
     factors: Sequence[str],
     common: Sequence[str],
-    iterations: int,
+    equal_spread: bool,
+    settings: Settings,
 ) -> Pooled:
     design = admitted_design(*_with_own_copies(model, table, _pooled_names(model, common)))
     ordered = subjects._replace(table=subjects.table.loc[design.table.subjects])
@@ -142,18 +148,30 @@ def pool(
     problem = _Problem(design, model, common)
     likelihoods = [problem.likelihood(i) for i in range(len(problem.members))]
     sizes = np.abs(x.matrix[x.known]).max().to_numpy()
-    solution = fit_population(
-        likelihoods,
-        problem.start,
-        x.matrix.to_numpy() / sizes,
-        problem.varies,
-        problem.links.bounded,
-        iterations,
+    groups = np.ones((len(x.matrix), 1)) if equal_spread else _spread_groups(x)
+    layout = Layout(x.matrix.to_numpy() / sizes, groups, problem.varies, problem.links.bounded)
+    solution, reached = best_climb(likelihoods, layout, problem.start, problem.doubts, settings)
+    for likelihood, z in zip(likelihoods, solution.z, strict=True):
+        likelihood(z)  # the last climb may not have been the best
+    population = _population(problem, solution, x, sizes, groups.shape[1])
+    designs = [member.design for member in problem.members]
+    return Pooled(
+        design,
+        _found(design, problem, solution, population, reached),
+        population,
+        solution.evidence + [own.log_jacobian for own in designs],
+        all(own.engine.settled for own in designs),
+        [*subjects.notes, *_flags(model, population)],
     )
-    population = _population(problem, solution, x, sizes)
-    settled = all(member.design.engine.settled for member in problem.members)
-    found = _found(design, problem, solution, population)
-    return Pooled(design, found, population, settled, [*subjects.notes, *_flags(model, population)])
+
+
+def _spread_groups(x: Terms) -> np.ndarray:
+    """Each level of the first factor has its own spread. A subject without one takes the mean."""
+    if x.levels:
+        groups = x.indicators(next(iter(x.levels)))
+        if groups[x.known].sum().min() >= _FEWEST:
+            return groups.fillna(groups.mean()).to_numpy()
+    return np.ones((len(x.matrix), 1))
 
 
 def _pooled_names(model: Model, common: Sequence[str]) -> list[str]:
@@ -177,18 +195,15 @@ def _informed(problem: _Problem, solution: Solution) -> np.ndarray:
     return problem.uses & (solution.information.diagonal(axis1=1, axis2=2) != 0)
 
 
-def _population(problem: _Problem, solution: Solution, x: Terms, sizes: np.ndarray) -> Population:
+def _population(
+    problem: _Problem, solution: Solution, x: Terms, sizes: np.ndarray, n_spreads: int
+) -> Population:
     shape, units = solution.coefficients.shape, problem.unit / sizes[:, None]
     errors = np.sqrt(solution.covariance.diagonal()).reshape(shape)
     status = np.where(solution.identified, OK, NOT_IDENTIFIED)
     status = np.where(errors > 0, status if solution.converged else NOT_CONVERGED, FIXED)
     sound = np.where(status == OK, units, np.where(status == FIXED, 0, np.nan)).ravel()
     sd = np.sqrt(solution.variances) * (solution.variances > NO_VARIANCE)
-    sd_status = np.select(
-        [~problem.varies, sd == 0, problem.links.bounded & (sd >= WIDEST_SD)],
-        [COMMON, NO_SPREAD, WIDEST],
-        OK,
-    )
     return Population(
         problem.labels,
         problem.links,
@@ -197,12 +212,20 @@ def _population(problem: _Problem, solution: Solution, x: Terms, sizes: np.ndarr
         (solution.covariance * sound * sound[:, None]).reshape(shape + shape),
         status.astype(object),
         sd * problem.unit,
-        sd_status.tolist(),
+        spread_status(sd, problem.links, problem.varies),
+        n_spreads,
         _informed(problem, solution)[x.known].sum(axis=0),
+        solution.sandwich.scaled(units.ravel()),
     )
 
 
-def _found(design: Design, problem: _Problem, solution: Solution, population: Population) -> Search:
+def _found(
+    design: Design,
+    problem: _Problem,
+    solution: Solution,
+    population: Population,
+    reached: list[float],
+) -> Search:
     """The subjects' posteriors, with the uncertainty of the population's mean added."""
     matrix = population.regressors.matrix
     known = population.regressors.known
@@ -211,9 +234,9 @@ def _found(design: Design, problem: _Problem, solution: Solution, population: Po
     z = np.where(problem.varies, solution.z * unit, population.coefficients[0])
     values, slope = problem.links.invert(z)
     # How far each estimate follows its prior mean; and from that, its variance given that mean.
-    follows = np.linalg.inv(np.eye(size) + solution.variances[:, None] * solution.information)
+    follows = np.linalg.inv(np.eye(size) + solution.variances[:, :, None] * solution.information)
     rate = slope * unit
-    conditional = follows * solution.variances * problem.varies * rate[:, None] * rate[:, :, None]
+    conditional = follows * (solution.variances * problem.varies * rate)[:, None] * rate[:, :, None]
     response = np.einsum("ip,ipq,ik->ipkq", rate, follows / unit, x).reshape(n, size, -1)
     estimated = population.status.ravel() != FIXED
     common = population.covariance.reshape(len(estimated), -1)[np.ix_(estimated, estimated)]
@@ -243,11 +266,14 @@ def _found(design: Design, problem: _Problem, solution: Solution, population: Po
         *own_blocks(conditional, response[:, :, estimated], common, sound),
     )
     value = solution.trace[-1]
-    return Search(Estimate(theta, value, blocks, statuses.tolist()), solution.trace, [value])
+    return Search(Estimate(theta, value, blocks, statuses.tolist()), solution.trace, reached)
 
 
 def _flags(model: Model, population: Population) -> list[str]:
-    x, spread = population.regressors, population.spread()
+    x = population.regressors
+    spread = population.spread(next(iter(x.levels)) if population.n_spreads > 1 else None)
+    if "group" in spread:
+        spread["parameter"] += " in " + spread["group"]
     found = {
         "fitted, but left out of the population's estimate for a blank predictor": (
             x.matrix.index[~x.known]

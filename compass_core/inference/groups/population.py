@@ -1,6 +1,7 @@
 """Empirical-Bayes EM for subjects drawn from a population (Huys et al. 2011).
 
-Subject i's parameters, on a scale without bounds, are z_i ~ N(x_i B, T), with T diagonal.
+Subject i's parameters, on a scale without bounds, are z_i ~ N(x_i B, T), with T diagonal and
+each group's own.
 The E-step (sites.py) makes each likelihood a quadratic, and so the model a linear mixed one, with
 a score r_i and an information W_i for each subject's mean.
 
@@ -18,6 +19,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...errors import DataError
+from .sandwich import Sandwich
 from .sites import Expectation, Likelihood, Prior, Sites, diagonals, pinned_at, with_eigenvalues
 
 NO_VARIANCE = 1e-10  # stands for zero
@@ -32,26 +34,37 @@ _SETBACK = 1.0  # a fall in the bound beyond this undoes an iteration
 class Solution(NamedTuple):
     coefficients: np.ndarray  # B, by term and parameter
     covariance: np.ndarray  # of B, flattened
+    sandwich: Sandwich  # of the same
     identified: np.ndarray  # as B
-    variances: np.ndarray
+    variances: np.ndarray  # T by subject
     z: np.ndarray  # posterior means, by subject and parameter
     information: np.ndarray  # L by subject
+    evidence: np.ndarray  # each subject's term of the trace's last
     trace: list[float]  # a lower bound on the log-likelihood, marginal over z
     converged: bool
 
 
-class _Population:
-    """B and T. Subjects with a row of NaN in x take the average row, and do not inform either."""
+class Layout(NamedTuple):
+    """What the population is made of. A subject with a row of NaN in x does not inform it."""
 
-    def __init__(
-        self, x: np.ndarray, start: np.ndarray, varies: np.ndarray, bounded: np.ndarray
-    ) -> None:
+    x: np.ndarray
+    groups: np.ndarray  # by subject and group: its share in that group's T
+    varies: np.ndarray  # False for a parameter that all share
+    bounded: np.ndarray  # True on a log or logit scale
+
+
+class _Population:
+    """B, and T by group. Subjects with a row of NaN in x take the average row."""
+
+    def __init__(self, layout: Layout, start: np.ndarray) -> None:
+        x, self.groups, varies, bounded = layout
         self.known = ~np.isnan(x).any(axis=1)
         self.x = np.where(self.known[:, None], x, x[self.known].mean(axis=0))
         self.coefficients = np.zeros((x.shape[1], start.shape[1]))
         self.coefficients[0] = np.median(start, axis=0)
         self.varies, self.most = varies, np.where(bounded, WIDEST_SD**2, math.inf)
-        self.variances = np.where(varies, np.clip(start.var(axis=0), 0.5, self.most), NO_VARIANCE)
+        variances = np.where(varies, np.clip(start.var(axis=0), 0.5, self.most), NO_VARIANCE)
+        self.variances = np.tile(variances, (self.groups.shape[1], 1))
         self.open = np.flatnonzero(varies | (np.arange(x.shape[1]) == 0)[:, None])
         # Towards a bound the likelihood levels off. A wide prior keeps a group's mean finite.
         self.centre, x = self.coefficients.copy(), x[self.known]
@@ -60,7 +73,7 @@ class _Population:
 
     @property
     def prior(self) -> Prior:
-        return Prior(self.x @ self.coefficients, self.variances)
+        return Prior(self.x @ self.coefficients, self.groups @ self.variances)
 
     def _marginal(self, sites: Sites) -> tuple[np.ndarray, np.ndarray]:
         scores, weights = sites.marginal(self.prior)
@@ -77,6 +90,15 @@ class _Population:
     def covariance(self, sites: Sites) -> np.ndarray:
         return self._inverse_information(self._marginal(sites)[1])
 
+    def sandwich(self, sites: Sites, covariance: np.ndarray) -> Sandwich:
+        (scores, weights), x = sites.marginal(self.prior), self.x * self.known[:, None]
+        n, size = len(x), self.coefficients.size
+        return Sandwich.of(
+            np.einsum("ik,ip->ikp", x, scores).reshape(n, size),
+            np.einsum("ik,il,ipq->ikplq", x, x, weights).reshape(n, size, size),
+            covariance,
+        )
+
     def identified(self, covariance: np.ndarray) -> np.ndarray:
         """Whether the data give a coefficient at least three times its prior's information."""
         unaided = self._inverse_information(np.zeros((self.known.sum(), *2 * self.varies.shape)))
@@ -91,80 +113,96 @@ class _Population:
         score = (x.T @ scores).ravel() - self.precision @ (self.coefficients - self.centre).ravel()
         step = covariance @ score
         decrement, step = float(step @ score), step.reshape(shape)
-        reach = np.abs(x @ step).max(axis=0) / np.maximum(np.sqrt(self.variances), 1)
+        reach = np.abs(self.x @ step) / np.maximum(np.sqrt(self.prior.variances), 1)
         step /= max(reach.max(), 1)
-        self.coefficients = self.coefficients + gains[:-1] * step
+        self.coefficients = self.coefficients + gains[: len(step)] * step
 
         scores, weights = self._marginal(sites)
         of_means = np.einsum("ik,il,kplq->ipq", x, x, covariance.reshape(shape + shape))
         restricted = weights - weights @ of_means @ weights
-        slope = 0.5 * (scores**2 - diagonals(restricted)).sum(axis=0)
-        pressed = np.where(slope < 0, self.variances <= NO_VARIANCE, self.variances >= self.most)
-        moving, change = self.varies & ~pressed, np.zeros(shape[1])
-        curvature = 0.5 * (weights**2).sum(axis=0)[np.ix_(moving, moving)]
-        ridge = _RIDGE**2 * np.eye(moving.sum()) + 1e-3 * np.diag(curvature.diagonal())
-        change[moving] = np.linalg.solve(curvature + ridge, slope[moving])
-        change *= change * slope > 0
-        decrement += float(np.maximum(change, -self.variances) @ slope)
+        groups = self.groups[self.known].T
+        slopes = 0.5 * groups @ (scores**2 - diagonals(restricted))
+        curvatures = 0.5 * np.tensordot(groups, weights**2, 1)
+        change = np.array(list(map(self._variance_step, self.variances, slopes, curvatures)))
+        decrement += float((np.maximum(change, -self.variances) * slopes).sum())
         # The quadratics hold only nearby, so a variance moves by a limited factor.
         change = np.clip(change, -0.75 * self.variances - 0.02, self.variances + 0.2)
-        self.variances = np.clip(self.variances + gains[-1] * change, NO_VARIANCE, self.most)
+        moved = self.variances + gains[len(step) :] * change
+        self.variances = np.clip(moved, NO_VARIANCE, self.most)
         return np.vstack([step, change]), decrement
 
+    def _variance_step(
+        self, variances: np.ndarray, slope: np.ndarray, curvature: np.ndarray
+    ) -> np.ndarray:
+        pressed = np.where(slope < 0, variances <= NO_VARIANCE, variances >= self.most)
+        moving, change = self.varies & ~pressed, np.zeros(len(slope))
+        curvature = curvature[np.ix_(moving, moving)]
+        ridge = _RIDGE**2 * np.eye(moving.sum()) + 1e-3 * np.diag(curvature.diagonal())
+        change[moving] = np.linalg.solve(curvature + ridge, slope[moving])
+        return change * (change * slope > 0)
 
-def fit_population(
-    likelihoods: Sequence[Likelihood],
-    start: np.ndarray,
-    x: np.ndarray,
-    varies: np.ndarray,
-    bounded: np.ndarray,
-    iterations: int,
-) -> Solution:
-    """`varies` is False for a parameter that all share; `bounded` marks a log or logit scale."""
-    population, expectation = (
-        _Population(x, start, varies, bounded),
-        Expectation(likelihoods, start),
-    )
-    subjects = pinned_at(start).under(population.prior, likelihoods, True)
-    for _ in range(3):
-        subjects = expectation.step(subjects, population.prior)
-    if not np.isfinite(subjects.bound).all():
-        raise DataError(
-            f"for {np.isinf(subjects.bound).sum()} of the subjects, the likelihood cannot be "
-            "computed around the starting values. Give the parameters a `start`, `min` or `max`."
-        )
-    gains = np.ones((x.shape[1] + 1, len(varies)))
-    last, trust, trace, converged = 0 * gains, 1.0, [float(subjects.bound.sum())], False
-    decrements: list[float] = []
-    while len(trace) <= iterations and not converged:
-        proposal = copy.copy(population)
-        step, decrement = proposal.update(
-            expectation.proposed(subjects, population.prior), trust * gains
-        )
+
+class Climb:
+    """EM from one start, by subject and parameter. It can be paused and taken up again."""
+
+    def __init__(
+        self, likelihoods: Sequence[Likelihood], layout: Layout, start: np.ndarray
+    ) -> None:
+        self.population = population = _Population(layout, start)
+        self.expectation = Expectation(likelihoods, start)
+        self.subjects = pinned_at(start).under(population.prior, likelihoods, True)
+        for _ in range(3):
+            self.subjects = self.expectation.step(self.subjects, population.prior)
+        self.gains = np.ones_like(np.vstack([population.coefficients, population.variances]))
+        self.last, self.trust, self.converged = 0 * self.gains, 1.0, False
+        self.trace = [float(self.subjects.bound.sum())]
+        self.decrements: list[float] = []
+
+    def run(self, iterations: int) -> None:
+        """Until it converges, or has had this many iterations in all."""
+        while len(self.trace) <= iterations and not self.converged and self.trace[-1] > -math.inf:
+            self._iterate()
+            unsettled = self.expectation.unsettled(self.subjects, self.population.prior).any()
+            level = len(self.trace) > _LEVEL and np.ptp(self.trace[-_LEVEL:]) < 0.5
+            self.converged = bool(
+                (not unsettled and max(self.decrements[-2:]) < _TOLERANCE)
+                or (level and np.mean(self.decrements[-_LEVEL:]) < 0.05)
+            )
+
+    def _iterate(self) -> None:
+        expectation, subjects, prior = self.expectation, self.subjects, self.population.prior
+        proposal = copy.copy(self.population)
+        sites = expectation.proposed(subjects, prior)
+        step, decrement = proposal.update(sites, self.trust * self.gains)
         moved = expectation.step(subjects, proposal.prior)
-        if (moved.bound - subjects.bound)[population.known].sum() > -_SETBACK:
+        if (moved.bound - subjects.bound)[proposal.known].sum() > -_SETBACK:
             # The sites change as the posteriors move, which can make full steps swing to and fro.
-            swung = (step * last < 0) & (np.abs(step) > 0.5 * np.abs(last))
-            gains = np.clip(np.where(swung, 0.5, 1.3) * gains, 0.1, 1)
-            population, subjects, last, trust = proposal, moved, step, min(1.5 * trust, 1)
+            swung = (step * self.last < 0) & (np.abs(step) > 0.5 * np.abs(self.last))
+            self.gains = np.clip(np.where(swung, 0.5, 1.3) * self.gains, 0.1, 1)
+            self.population, self.subjects, self.last = proposal, moved, step
+            self.trust = min(1.5 * self.trust, 1)
         else:
-            subjects, trust = expectation.step(subjects, population.prior), max(trust / 3, 0.01)
-        trace.append(float(subjects.bound.sum()))
-        decrements.append(decrement)
-        settled = not expectation.unsettled(subjects, population.prior).any()
-        level = len(trace) > _LEVEL and np.ptp(trace[-_LEVEL:]) < 0.5
-        converged = bool(
-            (settled and max(decrements[-2:]) < _TOLERANCE)
-            or (level and np.mean(decrements[-_LEVEL:]) < 0.05)
+            self.subjects, self.trust = expectation.step(subjects, prior), max(self.trust / 3, 0.01)
+        self.trace.append(float(self.subjects.bound.sum()))
+        self.decrements.append(decrement)
+
+    def solution(self) -> Solution:
+        population, sites = self.population, self.subjects.sites
+        if failed := (~np.isfinite(self.subjects.bound)).sum():
+            raise DataError(
+                f"for {failed} of the subjects, the likelihood cannot be computed around the "
+                "starting values. Give the parameters a `start`, `min` or `max`."
+            )
+        prior, covariance = population.prior, population.covariance(sites)
+        return Solution(
+            population.coefficients,
+            covariance,
+            population.sandwich(sites, covariance),
+            population.identified(covariance),
+            prior.variances,
+            sites.posterior(prior)[0],
+            sites.proper(prior).information,
+            self.subjects.bound,
+            self.trace,
+            self.converged,
         )
-    prior, covariance = population.prior, population.covariance(subjects.sites)
-    return Solution(
-        population.coefficients,
-        covariance,
-        population.identified(covariance),
-        population.variances,
-        subjects.sites.posterior(prior)[0],
-        subjects.sites.proper(prior).information,
-        trace,
-        converged,
-    )

@@ -26,7 +26,9 @@ _STUCK = 0.02  # a share of its step at which a subject that still loses has gon
 
 
 class Prior(NamedTuple):
-    means: np.ndarray  # by subject and parameter
+    """By subject and parameter."""
+
+    means: np.ndarray
     variances: np.ndarray
 
 
@@ -64,22 +66,23 @@ class Sites(NamedTuple):
     def proper(self, prior: Prior) -> "Sites":
         """With L raised where a convex likelihood would more than double the prior's variance."""
         sd = np.sqrt(prior.variances)
-        whitened = self.information * sd * sd[:, None]
-        excess = with_eigenvalues(whitened, lambda values: np.maximum(-0.5 - values, 0))
-        return self._replace(information=self.information + excess / sd / sd[:, None])
+        scales = sd[:, None] * sd[:, :, None]
+        excess = with_eigenvalues(self.information * scales, lambda v: np.maximum(-0.5 - v, 0))
+        return self._replace(information=self.information + excess / scales)
 
     def marginal(self, prior: Prior) -> tuple[np.ndarray, np.ndarray]:
         """r and W."""
-        sites = self.proper(prior)
-        kept = np.linalg.inv(np.eye(len(prior.variances)) + sites.information * prior.variances)
+        sites, unit = self.proper(prior), np.eye(prior.means.shape[1])
+        kept = np.linalg.inv(unit + sites.information * prior.variances[:, None])
         return _times(kept, sites.gradient_at(prior.means)), kept @ sites.information
 
     def posterior(self, prior: Prior) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Its mean, its covariance, and its divergence from the prior."""
         (scores, weights), variances = self.marginal(prior), prior.variances
-        kept = np.eye(len(variances)) - weights * variances
-        divergence = (scores**2 - diagonals(weights)) @ variances - np.linalg.slogdet(kept)[1]
-        return prior.means + variances * scores, variances[:, None] * kept, divergence / 2
+        kept = np.eye(variances.shape[1]) - weights * variances[:, None]
+        divergence = np.vecdot(scores**2 - diagonals(weights), variances)
+        divergence -= np.linalg.slogdet(kept)[1]
+        return prior.means + variances * scores, variances[:, :, None] * kept, divergence / 2
 
 
 class Subjects(NamedTuple):

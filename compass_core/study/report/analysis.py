@@ -63,10 +63,14 @@ def _comparison(tables: Tables) -> Section:
     compared = tables.get("comparison", pd.DataFrame({"level": []}))
     totals = compared[compared["level"] == "total"]
     if len(totals):
-        shown = ["model", "n_subjects", "n_parameters", *comparison.MEASURES, "note"]
+        columns = ["model", "n_subjects", "n_parameters", *comparison.MEASURES, "note"]
+        shown = [name for name in columns if (totals[name].notna() & (totals[name] != "")).any()]
         caption = (
-            "Totals. Higher is better for the likelihood and the scores, lower for AIC and BIC."
+            "Totals. Lower is better for AIC and BIC. The likelihood and its one-ahead terms have "
+            "no penalty for parameters, so they cannot choose a model."
         )
+        if "leave_one_out" in shown:
+            caption += " The leave-one-out score is held out: higher is better."
         if totals["reference"].nunique() > 1:
             shown.insert(1, "reference")
             caption += " Only models with the same reference can be compared."

@@ -71,12 +71,13 @@ def _fitted(study: Study, entry: GroupFit, trials: pd.DataFrame) -> tuple[Fit, T
             predictors=config.predictors,
             factors=config.all_factors,
             common=entry.common,
+            **options,
         )
         population = pooled.population
         tables = {"effects": pooled.effects, "tests": population.tests()}
         return pooled, tables | {
             "medians": population.medians(config.by),
-            "spread": population.spread(),
+            "spread": population.spread(config.by),
         }
     if entry.method == "concatenated":
         joined = fit(model, trials, gap=entry.gap, **options)

@@ -1,0 +1,82 @@
+"""The best of a population's maxima.
+
+Runs from several starts advance in rounds. One is dropped when two more rounds as good as its last
+would still leave it behind the leader.
+"""
+
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from ...model.design import Design
+from ..links import Links
+from ..options import Settings
+from .population import Climb, Layout, Solution
+from .sites import Likelihood
+
+_SCATTERED = 4  # random starts, where the dynamics have several free parameters
+_ROUND = 6  # iterations
+_SLACK = 0.3  # by subject: how far a run may trail after one round, less after each
+_JITTER = 1.0  # in the likelihood's bound, while a run has not converged
+
+
+class Doubts(NamedTuple):
+    """By parameter: what can give the likelihood several maxima."""
+
+    mirrored: np.ndarray  # a loading whose sign is open
+    rates: np.ndarray  # it shapes how a state moves, or how states are mixed
+
+    @classmethod
+    def of(cls, design: Design, names: list[str], links: Links) -> Self:
+        program = design.program
+        nodes = program.layout.nodes
+        moving = {name for node in program.transition[:, 2] for name in nodes[node].parameters}
+        loading = np.isin(names, program.loading_parameters)
+        share = np.isfinite(links.lower) & np.isfinite(links.upper) & bool(program.states)
+        return cls(loading & ~links.bounded, np.isin(names, list(moving)) | share)
+
+    @property
+    def n_starts(self) -> int:
+        """How many starts they call for."""
+        return 1 + self.mirrored.sum() + _SCATTERED * (self.rates.sum() > 1)
+
+
+def _starts(start: np.ndarray, doubts: Doubts, seed: int) -> Iterator[np.ndarray]:
+    yield start
+    aligned = np.where(doubts.mirrored, np.copysign(start, np.median(start, axis=0)), start)
+    for j in np.flatnonzero(doubts.mirrored):
+        yield aligned * np.where(np.arange(start.shape[1]) == j, -1, 1)
+    rng = np.random.default_rng(seed)
+    while True:
+        flipped = doubts.mirrored & (rng.random(start.shape[1]) < 0.5)
+        yield np.where(flipped, -aligned, aligned) + rng.normal(0, np.where(doubts.rates, 1.5, 0.5))
+
+
+def _merit(climb: Climb) -> float:
+    return climb.trace[-1] - _JITTER * (not climb.converged)
+
+
+def best_climb(
+    likelihoods: Sequence[Likelihood],
+    layout: Layout,
+    start: np.ndarray,
+    doubts: Doubts,
+    settings: Settings,
+) -> tuple[Solution, list[float]]:
+    """The best solution, and where each start had got to when it ended or was dropped."""
+    starts = islice(_starts(start, doubts, settings.seed), settings.starts or doubts.n_starts)
+    climbs = [Climb(likelihoods, layout, own) for own in starts]
+    running = climbs
+    for rounds, done in enumerate(range(0, settings.iterations, _ROUND), 1):
+        before = [climb.trace[-1] for climb in running]
+        for climb in running:
+            climb.run(min(done + _ROUND, settings.iterations))
+        bar = max(map(_merit, climbs)) - _SLACK * len(start) / rounds
+        running = [
+            climb
+            for climb, last in zip(running, before, strict=True)
+            if not climb.converged and climb.trace[-1] + 2 * max(climb.trace[-1] - last, 0) > bar
+        ]
+    return max(climbs, key=_merit).solution(), [climb.trace[-1] for climb in climbs]
