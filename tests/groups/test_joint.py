@@ -2,7 +2,6 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
-from scipy import stats
 
 import compass_core as cc
 from compass_core.inference.search import search
@@ -183,24 +182,6 @@ def test_the_file_holds_blocks_and_reads_back(table, tmp_path, own):
     )
     assert repr(loaded) == repr(fit)
     assert fit.plot().axes
-
-
-def test_difference_tests_have_their_closed_form():
-    rng = np.random.default_rng(1)
-    rows = pd.DataFrame(
-        {"subject": np.repeat(list("abcdef"), 20), "group": np.repeat([1, 2, 3], 40)}
-    )
-    rows["y"] = rng.normal(0.2 * rows["group"])
-    test = cc.difference_tests(
-        cc.fit(with_copies(cc.load_model(MEANS), "group", ["mean"]), rows)
-    ).iloc[0]
-    within = ((rows["y"] - rows.groupby("group")["y"].transform("mean")) ** 2).mean()
-    ratio = rows["y"].var(ddof=0) / within
-    assert test["likelihood_ratio"] == pytest.approx(120 * np.log(ratio), abs=1e-5)
-    assert test["wald"] == pytest.approx(120 * (ratio - 1), rel=1e-3)
-    assert test["p_likelihood_ratio"] == pytest.approx(
-        stats.chi2.sf(120 * np.log(ratio), 2), rel=1e-4
-    )
 
 
 def test_bic_is_the_same_for_one_model_fitted_jointly_or_separately(table):

@@ -111,8 +111,8 @@ class _Subject:
         return assess(space, self.optimum), response
 
 
-class Joint:
-    """The search, and what it leaves for intervals. `start` overrides the design's."""
+class SubjectSum:
+    """The likelihood as a sum over subjects. `start` overrides the design's."""
 
     def __init__(self, design: Design, settings: Settings, start: np.ndarray | None = None) -> None:
         given, spec = design.parameters, design.model.spec
@@ -135,8 +135,6 @@ class Joint:
         self.space = SearchSpace(
             self._summed(_Subject.along_line), common, given.free[self.index], *self.bounds, scale
         )
-        self.trace: list[float] = []
-        self.common = self._search(min(settings.iterations, _ROUNDS))
 
     def _common_start(self, members: list[Member]) -> tuple[np.ndarray, np.ndarray]:
         """The median of the subjects' own starting values, and of their scales."""
@@ -162,10 +160,37 @@ class Joint:
 
         return objective
 
-    def _refit(self, common: np.ndarray, unit: np.ndarray) -> None:
+    def _steps(self, common: np.ndarray, unit: np.ndarray) -> np.ndarray:
+        """For differences, each away from the nearer bound."""
         lower, upper = self.bounds
         steps = 1e-4 * np.maximum(np.abs(self.space.slope), 0.01 * unit)
-        steps = np.where(upper - common < common - lower, -steps, steps)
+        return np.where(upper - common < common - lower, -steps, steps)
+
+    def terms(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """By the common parameters at their start, with the subjects' own profiled out: each
+        subject's score and information, and the total information, that of any priors included."""
+        common, priors = self.design.parameters.start[self.index], self._summed(lambda *_: (0, 0))
+        self.space.visit(np.zeros(self.space.size))
+        steps = self._steps(common, np.abs(self.space.slope))
+        for subject in self.subjects:
+            subject.refit(common, steps)
+        scores = np.array([subject.gradient for subject in self.subjects])
+        information = np.array([subject.information for subject in self.subjects])
+        information = (information + information.mT) / 2
+        of_priors = (priors(common, 0.0)[1] - priors(common + steps, 0.0)[1]) / steps
+        return scores, information, information.sum(axis=0) + np.diag(of_priors)
+
+
+class Joint(SubjectSum):
+    """The search, and what it leaves for intervals."""
+
+    def __init__(self, design: Design, settings: Settings, start: np.ndarray | None = None) -> None:
+        super().__init__(design, settings, start)
+        self.trace: list[float] = []
+        self.common = self._search(min(settings.iterations, _ROUNDS))
+
+    def _refit(self, common: np.ndarray, unit: np.ndarray) -> None:
+        steps = self._steps(common, unit)
         refitted = self._summed(lambda own, common, _: (own.refit(common, steps), own.gradient))
         self.trace.append(refitted(common, 0.0)[0])
 

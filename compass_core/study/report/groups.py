@@ -24,14 +24,14 @@ _CAPTIONS = {
     "separate.regression": "estimates regressed on the subjects' covariates, with robust errors.",
     "concatenated.estimates": "one set of parameters for everyone.",
     "indicator.estimates": "the parameters that subjects share.",
-    "indicator.differences": "whether a parameter differs between these subjects' groups. This is "
-    "not evidence about populations: it takes a group's members to share one value exactly, and "
-    "finds false differences when they do not.",
+    "indicator.differences": "whether the one value that best describes a group differs between "
+    "groups. Both statistics are divided by the design effect, to allow for subjects who vary. A "
+    "group that only varies more can have another best value: pooling tells the two apart.",
     "pooled.effects": "differences between the populations, and covariates' slopes, on each "
     "parameter's link scale. The intervals allow for each subject's uncertainty and for the spread "
     "between subjects. This is the recommended test; Holm's correction is over this table.",
     "pooled.medians": "each population's median, with its 95% interval.",
-    "pooled.spread": "the SD between subjects, on the link scale.",
+    "pooled.spread": "the SD between subjects in each group, on the link scale.",
 }
 _ONLY_IN_FILES = ["std_error", "df", "g_lower", "g_upper", "p_rank", "n_left_out"]
 
