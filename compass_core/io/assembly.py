@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..errors import DataError, listed
-from .cells import BLANKS, Column, anywhere_in_unit, doubtful_points
+from .cells import BLANKS, Column, anywhere_in_unit, doubtful_points, trimmed
 from .formats import read_grid
 from .headers import name_columns, no_such_column, setting_column
 from .options import Range, TableOptions
@@ -95,7 +95,7 @@ class Assembly:
             for columns, lines in pieces.values():
                 cells = columns[name] if name in columns else pa.repeat("", len(lines))
                 chunks += getattr(cells, "chunks", [cells])
-            self.written[name] = pc.utf8_trim_whitespace(pa.concat_arrays(chunks))
+            self.written[name] = trimmed(pa.concat_arrays(chunks))
 
         from_path = {
             name: pa.array([self.labels[path][name] for path in self.paths]).take(self.files)
@@ -115,7 +115,9 @@ class Assembly:
             self.subjects, self.subject_ids = subjects.indices.to_numpy(), subjects.dictionary
         else:
             self.subjects, self.subject_ids = np.zeros(len(self.lines), int), pa.array([""])
-        self.units = pd.factorize(self.files * len(self.subject_ids) + self.subjects)[0]
+        self.units = self.subjects
+        if len(self.paths) > 1:
+            self.units = pd.factorize(self.files * len(self.subject_ids) + self.subjects)[0]
 
     def _interpret(self) -> None:
         options = self.options
@@ -179,8 +181,10 @@ class Assembly:
     def _readable(self) -> np.ndarray:
         """The kept rows of the subjects who have not failed, under any ID that becomes theirs."""
         failed = pc.is_in(self.subject_ids, pa.array(list(self.failures), pa.string()))
+        if not failed.true_count:
+            return self.kept.copy()
         lost = np.asarray(failed)[self.subjects]
-        if lost.any() and "subject" in self.columns:
+        if "subject" in self.columns:
             ids = self.columns["subject"].text
             lost |= np.asarray(pc.is_in(ids, ids.filter(lost).unique()))
         return self.kept & ~lost
@@ -195,7 +199,10 @@ class Assembly:
         if "subject" not in self.columns:
             return
         column = self.columns["subject"]
-        ids = column.text.filter(self.kept).unique().drop_null().to_pylist()
+        changes = (
+            np.r_[True, self.subjects[1:] != self.subjects[:-1]] | np.r_[True, ~self.kept[:-1]]
+        )
+        ids = column.text.filter(self.kept & changes).unique().drop_null().to_pylist()
         if self.options.one_subject and len(ids) > 1:
             raise DataError(
                 f"{self.paths[0]}: `one_subject` is set, but the subjects are {listed(ids, 3)}. "

@@ -103,7 +103,7 @@ class Column:
     def values(self, rows: np.ndarray, as_text: bool) -> np.ndarray | pd.Series:
         """The chosen rows: numbers if every one is a number or blank, and otherwise text."""
         if not as_text and not (rows & np.isnan(self.numbers) & ~self.blank).any():
-            return self.numbers[rows]
+            return self.numbers.copy() if rows.all() else self.numbers[rows]
         return pd.Series(self.text if rows.all() else self.text.filter(rows), dtype="str")
 
 
@@ -156,10 +156,19 @@ def _with_decimal_points(text: pa.Array, units: np.ndarray, decimal: str | None)
     return pc.if_else(commas, pc.replace_substring(text, ",", "."), text)
 
 
+def trimmed(text: pa.Array) -> pa.Array:
+    codes = _bytes(text)
+    plain = codes.min(initial=33) > 32 and codes.max(initial=0) < 128
+    return text if plain else pc.utf8_trim_whitespace(text)
+
+
+def _bytes(text: pa.Array) -> np.ndarray:
+    """A quick look at the raw bytes spares most columns a search cell by cell."""
+    return np.frombuffer(text.buffers()[2] or b"", np.uint8)
+
+
 def _holds(text: pa.Array, character: str) -> bool:
-    """A quick look at the raw bytes, which spares most columns a search cell by cell."""
-    characters = text.buffers()[2]
-    return characters is not None and character.encode() in characters.to_pybytes()
+    return character.encode() in _bytes(text).tobytes()
 
 
 def _plain_spaces(text: pa.Array) -> pa.Array:
@@ -168,7 +177,10 @@ def _plain_spaces(text: pa.Array) -> pa.Array:
 
 
 def _without(text: pa.Array, blanks: list[str]) -> pa.Array:
-    blank = pc.is_in(text, pa.array(blanks))
+    if _bytes(text).max(initial=0) <= ord("9"):  # every other blank has a letter
+        blank = pc.equal(pc.binary_length(text), 0)
+    else:
+        blank = pc.is_in(text, pa.array(blanks))
     return pc.if_else(blank, None, text) if blank.true_count else text
 
 

@@ -45,10 +45,13 @@ def mostly_one_way(steps: np.ndarray) -> bool:
 def spread_like_a_clock(values: np.ndarray) -> bool:
     """Whether values, in whatever order, fill a session evenly. Durations bunch together."""
     moments = np.unique(values)
-    if len(moments) < max(20, 0.9 * len(values)):
+    if len(moments) < max(15, 0.9 * len(values)):
         return False
     gaps, span = np.diff(moments), moments[-1] - moments[0]
-    paced = np.quantile(gaps, 0.1) > 0.5 * np.median(gaps)
+    steady = gaps.std() < 0.55 * gaps.mean()
+    if len(moments) < 40:  # too few for the signs below, which survive breaks and random waits
+        return bool(steady or moments[0] > 1e8)
+    paced = steady or np.quantile(gaps, 0.1) > 0.5 * np.median(gaps)
     even = np.abs((moments - moments[0]) / span - np.linspace(0, 1, len(moments))).max() < 0.2
     from_the_start = moments[0] < 0.1 * span and span > len(moments) / 2
     return bool(paced or moments[0] > 1e8 or (even and from_the_start))

@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from ..errors import DataError
+from .cells import trimmed
 from .grid import HEAD, Grid, Row, filled, find_header, grid_of_rows
 from .options import TableOptions
 from .origins import place
@@ -41,9 +42,9 @@ def read_text(path: Path, options: TableOptions) -> Grid:
     rows = list(_split(io.StringIO(body), separator, line + 1, check=path))
     width = len(header)
     # Between spaces an empty cell leaves no trace, so it could have been anywhere in the row.
-    trimmed = separator != " " and _trims_its_rows(filled(rows), width, body.endswith("\n"))
+    by_rule = separator != " " and _trims_its_rows(filled(rows), width, body.endswith("\n"))
     rows = _padded(
-        path, rows, width, options.short_rows == "pad" if options.short_rows else trimmed
+        path, rows, width, options.short_rows == "pad" if options.short_rows else by_rule
     )
     if width > 1:
         rows = [row for row in rows if len(row[1]) > 1]  # a line with no cells is only spacing
@@ -75,7 +76,7 @@ def _parse_regular(body: str, separator: str, header: list[str]) -> list[pa.Chun
     # An empty row or a repeated header would show in every column, so one without any settles it.
     for name, column in zip(header, columns, strict=True):
         suspects = pa.array(["", name.strip()], pa.string())
-        if not pc.any(pc.is_in(pc.utf8_trim_whitespace(column), suspects)).as_py():
+        if not any(pc.is_in(trimmed(own).unique(), suspects).true_count for own in column.chunks):
             return columns
     return None
 

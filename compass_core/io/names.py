@@ -3,8 +3,8 @@
 import re
 from functools import lru_cache
 
-_NUMBERING = "n|no|nr|num|number|nummer|idx|ix|index|count|counter|i"
-_IDENTIFYING = "id|ids|uuid|guid|identifier|code|key|tag|name|label|initials|hash"
+_NUMBERING = "seq|n|no|nr|num|number|nummer|idx|ix|index|count|counter|i"
+_IDENTIFYING = "id|ids|pid|uuid|guid|identifier|code|key|tag|name|label|initials|hash"
 _QUALIFYING = (
     "private|public|external|unique|anon|anonymous|anonymised|anonymized|src|study|exp|lab|"
     "original|new|old|random|test|full|first|last|ear"
@@ -12,15 +12,17 @@ _QUALIFYING = (
 _PERSON = (
     "sub|subj|sbj|subject|participant|partic|pp|ppt|ppn|ptp|pid|sid|uid|person|people|patient|"
     "respondent|volunteer|worker|turker|mturk|prolific|sona|user|alias|rfid|individual|"
-    "vp|vpn|proband|versuchsperson|teilnehmer|proefpersoon|sujet|sujeto|soggetto|participante|"
+    "vp|vpn|proband|probanden|versuchsperson|teilnehmer|proefpersoon|sujet|sujeto|soggetto|participante|"
     "被试|被試|受试者|被験者|参加者"
 )
 # In some tasks these are stimuli, responses or opponents.
 _CREATURE = (
     "animal|mouse|mice|rat|monkey|macaque|marmoset|nhp|bird|pigeon|fish|zebrafish|fly|bee|dog|"
-    "ferret|pig|child|infant|baby|student|player|observer|listener|rater|client|who"
+    "ferret|pig|rodent|kid|child|infant|baby|student|player|observer|listener|rater|client|who"
 )
-_NUMBERED_BLOCK = "block|blk|run|session|sess|ses|day|week|wave|period|round|game|episode"
+_NUMBERED_BLOCK = (
+    "block|miniblock|subblock|blk|run|session|sess|ses|day|week|wave|period|round|game|episode"
+)
 _BLOCK = f"{_NUMBERED_BLOCK}|phase|part|stage|practice|practise|date"
 _TRIAL = "trial|trl|ntrial|itrial|beep|prompt|essai|durchgang|ensayo|试次|試行"
 _DESIGN = (
@@ -29,13 +31,17 @@ _DESIGN = (
     "choice|response|answer|context|state|level|type|category|group|version|order|sequence|"
     "file|filename|time|timestamp|screen|node|event|zone|scene|room|box|cage|rig|site|arm|deck|"
     "bandit|dose|drug|treatment|partner|opponent|experimenter|experiment|protocol|schedule|map|"
+    "env|environment|world|maze|"
     "channel|electrode|unit|cell|roi|location|position|reward|rule|pre|post|main|train|training"
 )
 _DURATION = (
     "rt|response|resp|reaction|decision|choice|movement|duration|dur|latency|since|delta|diff|"
+    "exposure|iti|isi|soa|hold|dwell|viewing|reading|"
     "left|remaining|limit|max|min|mean|to|until|delay|wait|error|prev|previous|lag|next|birth|zone"
 )
-_VOCABULARY = "|".join([_NUMBERING, _IDENTIFYING, _PERSON, _CREATURE, _DESIGN, "reaction"])
+_VOCABULARY = "|".join(
+    [_NUMBERING, _IDENTIFYING, _PERSON, _CREATURE, _DESIGN, "reaction|onset|unique|p"]
+)
 
 
 @lru_cache(maxsize=4096)
@@ -81,14 +87,21 @@ def names_creatures(name: str) -> bool:
 @lru_cache(maxsize=4096)
 def names_design(name: str) -> bool:
     """Whether the column describes the task, as `block`, `item_id` and `condition` do."""
-    return _has(name, _DESIGN) and not _has(name, _PERSON)
+    personal = _has(name, _PERSON, "part") and _has(name, "id")
+    return _has(name, _DESIGN) and not personal
 
 
 @lru_cache(maxsize=4096)
 def names_identifier(name: str) -> bool:
-    last = _words(name)[-1:]
-    return last in {("id",), ("pid",), ("uuid",), ("guid",)} or _labels(
-        name, "id|name|initials|code"
+    """Whether the column would tell people apart, if each of its values had a run of rows."""
+    return (
+        _words(name)[-1:] in {("id",), ("pid",), ("uuid",), ("guid",)}
+        or _labels(name, "id|name|initials|code|email|case|dyad|ss")
+        or (
+            _words(name)[:1] in {("p",), ("s",)}
+            and _words(name)[1:] in {("num",), ("no",), ("nr",)}
+        )
+        or _has(name, "subject|subj|participant|patient|respondent|prolific")
     )
 
 
@@ -96,10 +109,19 @@ def names_identifier(name: str) -> bool:
 def names_counter(name: str) -> bool:
     if name.endswith((".thisN", ".thisTrialN")):  # PsychoPy's loops
         return True
-    within = "in|within|of|per|total|overall|global|abs|absolute|cum|cumulative|current|this|id"
+    within = "in|within|of|per|total|overall|global|abs|absolute|cum|cumulative|current|this"
     words = _words(name)
     counts_trials = _has(name, _TRIAL) and "trials" not in words  # n_trials is a block's length
-    return counts_trials and _only(name, _TRIAL, _NUMBERING, _BLOCK, within, "order|exp|task|番号")
+    return counts_trials and _only(
+        name, _TRIAL, _NUMBERING, _BLOCK, within, "order|sequence|exp|task|番号"
+    )
+
+
+@lru_cache(maxsize=4096)
+def names_possible_counter(name: str) -> bool:
+    """Whether the column counts trials in some tasks, and in others names a stimulus or a block."""
+    kinds = f"{_TRIAL}|round|step|timepoint|day|order"
+    return _has(name, kinds) and _only(name, kinds, _NUMBERING, "id|presentation")
 
 
 @lru_cache(maxsize=4096)
@@ -134,8 +156,8 @@ def names_clock(name: str) -> bool:
 @lru_cache(maxsize=4096)
 def names_time(name: str) -> bool:
     """Whether the column may tell when a trial took place, or else how long something lasted."""
-    timed = "time|onset|elapsed|start|started|sent|created|submitted|recorded|scheduled|zeit"
-    maybe = _has(name, timed) or _words(name) in {("t",), ("when",), ("ts",)}
+    timed = "time|onset|elapsed|started|sent|created|submitted|recorded|scheduled|zeit"
+    maybe = _has(name, timed) or _words(name) in {("t",), ("when",), ("ts",), ("trial", "start")}
     return names_clock(name) or (maybe and not _has(name, _DURATION))
 
 

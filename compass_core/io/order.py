@@ -3,6 +3,7 @@
 A counter or a clock may begin again at a new block. Any other step backwards is refused.
 """
 
+import re
 from collections.abc import Collection
 from functools import cached_property
 
@@ -18,11 +19,13 @@ from .names import (
     names_condition,
     names_counter,
     names_numbered_block,
+    names_possible_counter,
     names_time,
 )
 from .reserved import RESERVED, SERIES
 from .table import Table
 
+_ISO = re.compile(r"\d{4}-\d\d-\d\d")
 ORDERED = "ordered"  # the key in `attrs` of a table whose order the user has stated
 
 
@@ -48,10 +51,24 @@ def refuse_disorder(table: Table, observed: Collection[str] = ()) -> None:
     if "visit" in table.dividers:
         _refuse_mixed_visits(table)
     names = [n for n in frame.columns.tolist() if isinstance(n, str) and n not in RESERVED]
-    counters = [name for name in names if names_counter(name) and name not in observed]
-    clocks = [name for name in names if names_time(name) and name not in observed]
-    if clocks or (counters and table.trials is None):
+    names = [name for name in names if name not in observed]
+    clocks = list(filter(names_time, names))
+    counters = [name for name in names if names_counter(name) or names_possible_counter(name)]
+    counters = counters if table.trials is None else []
+    if not all(_plainly_rises(frame[name]) for name in [*counters, *clocks]):
         _Sequence(table, counters).check(clocks)
+
+
+def _plainly_rises(column: pd.Series) -> bool:
+    """The usual case, seen quickly. Dates that begin with the year sort as text."""
+    if column.ndim > 1:
+        return False
+    values = np.asarray(column.array)
+    if values.dtype.kind not in "fiuM" and not (
+        column.dtype == "str" and _ISO.match(str(values[0]))
+    ):
+        return False
+    return bool(not pd.isna(values).any() and (values[1:] > values[:-1]).all())
 
 
 def _refuse_mixed_visits(table: Table) -> None:
@@ -83,7 +100,12 @@ class _Sequence:
             series = series * len(series) + table.dividers.get(name, 0)
         self.rows = np.argsort(series, kind="stable")
         self.series = series[self.rows]
-        self.counters = {} if table.trials is not None else {n: self._numbers(n) for n in counters}
+        values = {name: self._numbers(name) for name in counters}
+        self.counters = {
+            name: own
+            for name, own in values.items()
+            if names_counter(name) or self._one_way(own) or self._all_differ(own)
+        }
         # One count that rises throughout shows that the others are something else, or begin again.
         self.counted = table.trials is not None or any(map(self._rises, self.counters.values()))
 
@@ -115,6 +137,10 @@ class _Sequence:
     def _rises(self, values: np.ndarray) -> bool:
         before, after = self._steps(values)
         return bool(np.isfinite(values).all() and (values[after] > values[before]).all())
+
+    def _all_differ(self, values: np.ndarray) -> bool:
+        whole = (values == np.floor(values)).all()
+        return bool(whole and not pd.MultiIndex.from_arrays([self.series, values]).has_duplicates)
 
     def _one_way(self, values: np.ndarray) -> bool:
         before, after = self._steps(values)

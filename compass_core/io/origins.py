@@ -29,7 +29,9 @@ def record_origins(
     table: pd.DataFrame, paths: list[Path], files: np.ndarray, lines: np.ndarray
 ) -> None:
     """Note that row k of `table` is line `lines[k]` of `paths[files[k]]`."""
-    starts = np.flatnonzero((np.diff(files, prepend=-1) != 0) | (np.diff(lines, prepend=-1) != 1))
+    starts = np.flatnonzero(
+        np.r_[len(files) > 0, (files[1:] != files[:-1]) | (np.diff(lines) != 1)]
+    )
     runs = [list(map(str, paths)), starts.tolist(), files[starts].tolist(), lines[starts].tolist()]
     table.index = pd.RangeIndex(len(table), name=_KEY)
     # One string, because pandas deep-copies `attrs` in every operation.

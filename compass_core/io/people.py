@@ -14,6 +14,7 @@ from .names import (
     names_design,
     names_identifier,
     names_people,
+    names_possible_counter,
     names_time,
 )
 from .reserved import RESERVED
@@ -36,15 +37,14 @@ def undeclared_subjects(frame: pd.DataFrame, read: Collection[str] = ()) -> str 
     for name in names:
         if names_people(name) and _are_several(frame[name]):
             return name
-    for name in names:
-        if names_creatures(name):
-            found = _are_several(frame[name]) and not _are_stimuli(frame, name, name in read)
-        else:
-            unexplained = name not in read and not names_design(name)
-            found = unexplained and _look_like_ids(frame, name)
-        if found:
+    for name in filter(names_creatures, names):
+        if _are_several(frame[name]) and not _are_stimuli(frame, name, name in read):
             return name
-    return None
+    others = [n for n in names if n not in read and not names_design(n) and not names_creatures(n)]
+    if len(others) > 2:  # quicker than looking at each
+        kinds = dict(zip(frame.columns.tolist(), frame.dtypes.tolist(), strict=True))
+        others = [name for name in others if kinds[name].kind == "O" or names_identifier(name)]
+    return next((name for name in others if _look_like_ids(frame, name)), None)
 
 
 def refuse_overlooked(frame: pd.DataFrame, read: Collection[str] = ()) -> None:
@@ -96,7 +96,8 @@ def _are_stimuli(frame: pd.DataFrame, name: str, read: bool) -> bool:
 
 def _share_a_count(frame: pd.DataFrame, name: str) -> bool:
     """Whether each value has its own trial 1, 2, ..., as when people's rows are sorted by trial."""
-    counts = [own for own in frame if names_counter(str(own)) or names_time(str(own))]
+    kinds = names_counter, names_possible_counter, names_time
+    counts = [own for own in frame if any(kind(str(own)) for kind in kinds)]
     return any(
         frame[own].duplicated().mean() > 0.3 and not frame.duplicated([name, own]).any()
         for own in counts
@@ -108,7 +109,7 @@ def _look_like_ids(frame: pd.DataFrame, name: str) -> bool:
     if not names_identifier(name):
         if column.dtype.kind != "O":
             return False
-        values = (str(value).strip() for value in column.dropna().unique())
+        values = (str(value).strip() for value in column.array.unique() if not pd.isna(value))
         if not all(_ID.fullmatch(value) and not names_design(value) for value in values):
             return False
     return _come_in_runs(column) or (_are_several(column) and _share_a_count(frame, name))

@@ -16,7 +16,7 @@ _SPREADSHEET_ERROR = re.compile(r"#(NAME\?|VALUE!|REF!|NUM!|DIV/0!|N/A|#+)")
 def folded(text: str) -> str:
     """What all spellings of a word share: `No-go` and `nogo `, or `77.0` and `77`."""
     plain = "".join(unicodedata.normalize("NFKC", text).casefold().split())
-    plain = re.sub(r"(?<=[^\W\d])[-_](?=[^\W\d])", "", plain)
+    plain = re.sub(r"(?<=[^\W\d])([-_](?=[^\W\d])|\.$)", "", plain)
     return re.sub(r"^(\d+)[.,]0+$", r"\1", plain)
 
 

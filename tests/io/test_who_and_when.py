@@ -46,6 +46,8 @@ def assert_same_fit(table, clean, model=MODEL):
         *[(name, [1, 2, 3]) for name in ("SubjID", "PARTICIPANTID", "VPNr", "rat", "被试编号")],
         *[(name, [4, 9, 7]) for name in ("Participant Public ID", "connectionId", "tadpole_id")],
         ("PROLIFIC_PID", ["x", "y", "z"]),
+        ("participant_id_x", [1, 2, 3]),
+        ("uniqueid", [1, 2, 3]),
         ("workerId", ["x", "y", "z"]),
         ("monkey", ["Ada", "Bo", "Cy"]),
         ("name", ["Ada", "Bo", "Cy"]),
@@ -89,6 +91,7 @@ HALVES = np.repeat([1, 2], 20)
         {"participant": "p1", "mouse_x": RNG.integers(9, size=40), "id": COUNT},
         {"pts": HALVES, "pupil": RNG.integers(30, 40, 40), "subject_rating": SHUFFLED % 5},
         {"time": ONE["rt"], "response_time": ONE["rt"], "Time": 1000 * ONE["rt"]},
+        {"trial_id": SHUFFLED % 4, "start": SHUFFLED, "exposure_time": 500 * 0.9**COUNT},
         {"stim_onset": RNG.uniform(0, 0.5, 40), "time_left": 100 - COUNT},
         {"trial": COUNT, "onset": RNG.uniform(0, 500, 40), "trial_id": SHUFFLED},
         {"block": HALVES, "trial_no": np.tile(COUNT[:20], 2), "onset": np.tile(SECONDS[:20], 2)},
@@ -141,6 +144,8 @@ def test_ids_match_across_a_spreadsheets_changes():
     ("name", "values"),
     [
         *[(name, COUNT) for name in ("TrialNr", "trial.index", "ntrial", "trials.thisN", "beep")],
+        *[(name, COUNT) for name in ("round", "trial_id", "day")],
+        ("Time (s)", 5000 + SECONDS),
         *[(name, SECONDS) for name in ("onset", "time", "Stim.OnsetTime", "time_elapsed")],
         ("timestamp", 1.7e9 + SECONDS),
         ("created_at", MOMENTS),
@@ -232,7 +237,7 @@ def test_headers_match_in_any_case():
         cc.fit(MODEL, shouted.assign(Rt=1.0))
 
 
-@pytest.mark.parametrize("other", ["No-go", "nogo", "NO GO"])
+@pytest.mark.parametrize("other", ["No-go", "nogo.", "NO GO"])
 def test_no_spelling_of_a_word_is_missed(other):
     clean = ONE.assign(cue=["go", "no-go"] * 20, key="no-go")
     table = clean.assign(cue=["go", "no-go", "go", other] * 10)

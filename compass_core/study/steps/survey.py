@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import yaml
 
+from ...documents import merge
 from ...errors import CellError, DataError, counted, listed
 from ...io.columns import label
 from ...io.headers import match_name
@@ -52,10 +53,7 @@ def survey(path: str, given: dict[str, Any]) -> Survey:
 
     def read(**more: Any) -> pd.DataFrame:
         """The table under further settings, which the entry keeps if they work."""
-        changed = settings | {
-            key: settings.get(key, {}) | own if isinstance(own, dict) else own
-            for key, own in more.items()
-        }
+        changed = merge(merge(settings, more, removing=False), given, removing=False)
         result = read_trials(path, **changed, **lenient)
         settings.update(changed)
         return result
@@ -70,10 +68,10 @@ def survey(path: str, given: dict[str, Any]) -> Survey:
             return table
 
     table = attempt(_subject_settings, table)
-    lines = [f"{path}: {_people(table)}", "", _columns(table), "", *_rt_units(table)]
+    as_written = table.rename(columns={"subject": settings.get("subject", "subject")})
+    lines = [f"{path}: {_people(table)}", "", _columns(as_written), "", *_rt_units(table)]
     for step in _count_settings, _order_settings, _rt_settings, _accuracy_settings:
-        if "missing" not in given or step not in (_rt_settings, _accuracy_settings):
-            table = attempt(step, table)
+        table = attempt(step, table)
     models = _suitable_models(table, problems)
     lines += ["Check these guesses, and paste them into config/config.yaml:", ""]
     return Survey(
@@ -153,8 +151,14 @@ def _count_settings(table: pd.DataFrame) -> dict[str, Any]:
         return {"rename": {"trial": "trial_in_block"}} if restarts else {}
     for name in filter(names_counter, table):
         steps = _neighbours(table, values := _numbers(table[name])).dropna()
-        if (values % 1 == 0).all() and (steps > 0).all() and (steps == 1).mean() > 0.5:
+        counts = (
+            (values.dropna() % 1 == 0).all() and (steps > 0).all() and (steps == 1).mean() > 0.5
+        )
+        uncounted = table[values.isna()]
+        if counts and uncounted.empty:
             return {"trial": name}
+        if counts and uncounted[[name, *filter(names_rt, table)]].isna().all(axis=None):
+            return {"trial": name, "drop": {name: None}}
     return {}
 
 
@@ -212,7 +216,7 @@ def _code(cell: Any) -> int | str:
 
 
 def _suitable_models(table: pd.DataFrame, problems: list[str]) -> list[str]:
-    for name in "learning", "learning_choice_only":
+    for name in "learning", "constant_accuracy":
         model = load_model(name)
         if set(model.columns) <= set(table.columns):
             try:
