@@ -10,6 +10,7 @@ from ..api import fit as fit_model
 from ..api import simulate
 from ..errors import CompassError, check_count, did_you_mean
 from ..io.columns import rows_by_subject
+from ..io.headers import with_names
 from ..model.model import Model, ModelLike, load_model
 from ..results.fit import Fit
 from .replication import generator, open_loop_note, task_of, with_task
@@ -185,7 +186,7 @@ def recover(
     truth = truth or {}
     for name in truth.keys() - named.keys():
         raise CompassError(f"truth: no model {name!r}.{did_you_mean(name, named)}")
-    parts = []
+    parts, table = [], with_names(table, ())
     subjects = rows_by_subject(table) if "subject" in table else [("", np.arange(len(table)))]
     for subject, rows in subjects:
         truths: dict[str, Truth | str] = {}

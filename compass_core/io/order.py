@@ -107,7 +107,8 @@ class _Sequence:
             if names_counter(name) or self._one_way(own) or self._all_differ(own)
         }
         # One count that rises throughout shows that the others are something else, or begin again.
-        self.counted = table.trials is not None or any(map(self._rises, self.counters.values()))
+        certain = (own for name, own in self.counters.items() if names_counter(name))
+        self.counted = table.trials is not None or any(map(self._rises, certain))
 
     def check(self, clocks: list[str]) -> None:
         settled = self.counted

@@ -14,7 +14,7 @@ from .reserved import RESERVED
 
 Columns = dict[str, np.ndarray]
 
-_NAMES = re.compile(r"(?i)name|col|head|label|field|var")
+_NAMES = re.compile(r"(?i)name|col|head|field|var")
 _MINOR = 10  # vectors with this many times fewer values than the table are settings or labels
 
 
@@ -207,7 +207,8 @@ def _with_column_names(value: Any, siblings: Mapping[str, Any]) -> tuple[Any, st
             and {own.shape[axis] for own in matrices} == {len(words)} == {len(set(words))}
             and (_NAMES.search(name) or len(words) <= matrices[0].shape[1 - axis])
         ]
-        fitting = fitting if len(fitting) == 1 else list(filter(_NAMES.search, fitting))
+        fitting = [name for name in fitting if any(map(names_rt, siblings[name]))] or fitting
+        fitting = list(filter(_NAMES.search, fitting)) or fitting
         if len(fitting) == 1:
             names = [word.strip() for word in siblings[fitting[0]]]
             structs = [dict(zip(names, own.T if axis else own, strict=True)) for own in matrices]

@@ -19,6 +19,7 @@ from ..io.columns import as_number, label, label_code
 from ..io.files import atomic_path
 from ..io.reserved import SERIES
 from ..io.table import unknown_level
+from ..model.admission import missed_word
 from ..model.checks import lacks_level, out_of_support
 from ..model.model import model_from_text
 from ..model.timeline import out_of_order
@@ -242,6 +243,8 @@ class LiveFilter:
             elif kind == "level":
                 if (number := self._levels[name].get(label(value))) is None:
                     raise self._fault(name, unknown_level(value, self._levels[name]))
+            elif kind == "label" and (missed := missed_word(self.model, name, [label(value)])):
+                raise self._fault(name, "{!r} would not match the model's {!r}.".format(*missed))
             elif (number := label_code(value) if kind == "label" else as_number(value)) is None:
                 raise self._fault(name, f"{value!r} is not a number.")
             row.append(number)

@@ -4,7 +4,7 @@ These checks ask whether the table means what the model will take it to mean. A 
 its answer, so rebuilding or refitting one does not ask again.
 """
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from functools import lru_cache
 from itertools import combinations
 from typing import Any, NamedTuple
@@ -35,11 +35,11 @@ def admitted_table(model: Model, frame: pd.DataFrame) -> pd.DataFrame:
 def admitted_design(model: Model, frame: pd.DataFrame, **options: Any) -> Design:
     """`build_design`, for a table that comes from the user."""
     design = build_design(model, admitted_table(model, frame), **options)
-    table, uses = design.table, _uses(model)
+    table = design.table
     refuse_doubtful_ids(table.frame, table.subjects)
     refuse_disorder(table, model.observations)
-    _refuse_other_spellings(table, uses)
-    for column, place in uses.time_steps.items():
+    _refuse_other_spellings(model, table)
+    for column, place in _uses(model).time_steps.items():
         _refuse_negative_steps(design, column, place)
     for name in _silent_on_blanks(model):
         _refuse_unexplained_blanks(design, name)
@@ -86,6 +86,15 @@ def _uses(model: Model) -> _Uses:
     return uses
 
 
+def missed_word(model: Model, column: str, cells: Iterable[str]) -> tuple[str, str] | None:
+    """A cell that spells otherwise a word with which the model compares it, and that word."""
+    pairs = other_spellings(_uses(model).words.get(column, ()), cells)
+    # True and false are 1 and 0 in any letter case.
+    return next(
+        ((cell, word) for word, cell in pairs if cell.lower() not in ("true", "false")), None
+    )
+
+
 def _equalities(tree: Tree) -> Iterator[Tree]:
     if tree.kind in ("==", "!="):
         yield tree
@@ -108,16 +117,17 @@ def _scaling(tree: Tree, columns: tuple[str, ...]) -> list[str]:
     return used if tree.kind == "name" else []
 
 
-def _refuse_other_spellings(table: Table, uses: _Uses) -> None:
+def _refuse_other_spellings(model: Model, table: Table) -> None:
+    uses = _uses(model)
+
     def refuse(column: str, level: str, word: str, consequence: str) -> None:
         codes, levels = levels_of(table.frame, column)
         problem = f"{level!r} {consequence} {word!r}. {respelling(column, level, word)}"
         raise table.error(int(np.argmax(codes == levels.index(level))), column, problem)
 
-    for column, words in uses.words.items():
-        for word, level in other_spellings(words, levels_of(table.frame, column)[1]):
-            if level.lower() not in ("true", "false"):  # which are 1 and 0 in any case
-                refuse(column, level, word, "would not match the model's")
+    for column in filter(uses.words.get, uses.words):
+        if missed := missed_word(model, column, levels_of(table.frame, column)[1]):
+            refuse(column, *missed, "would not match the model's")
     for column in dict.fromkeys([*table.levels, *table.dividers]):
         if column != "subject":
             for word, level in lookalikes(

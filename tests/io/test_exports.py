@@ -128,6 +128,7 @@ def test_a_matrix_and_its_column_names():
     for matrix, header in (MATRIX, names), (MATRIX.T, names), (MATRIX, np.array(["rt", "correct"])):
         assert_table(read_mat({"x": matrix, "cols": header, "labels": LABELS}), expected)
     assert_table(read_mat({"x": MATRIX, "cols": names}, variable="x"), expected)
+    assert_table(read_mat({"x": MATRIX, "a": names, "labels": LABELS[:2]}), expected)
     each = read_mat({"x": cells(MATRIX[:4], MATRIX[4:]), "cols": names})
     assert each["struct_id"].tolist() == [1] * 4 + [2] * 3
     with pytest.raises(DataError, match=r"'x' \(7 × 2\) is the largest"):

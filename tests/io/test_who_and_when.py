@@ -1,5 +1,6 @@
 """Nobody is merged, no trial is lost or out of order, and clean tables raise no alarm."""
 
+import re
 from contextlib import suppress
 from pathlib import Path
 
@@ -8,6 +9,8 @@ import pandas as pd
 import pytest
 
 import compass_core as cc
+from compass_core.api import fit_again
+from compass_core.inference.options import Settings
 from compass_core.io.trials import TableOptions, read_subjects
 
 # Nothing is estimated, so a fit is quick, and its likelihood depends on every row's place.
@@ -155,7 +158,7 @@ def test_ids_match_across_a_spreadsheets_changes():
 def test_rows_out_of_order(name, values, rows):
     table = ONE.assign(**{name: values}).iloc[rows]
     for given in table, read(table):
-        with pytest.raises(cc.DataError, match=rf"out of order.*`order_by: \[{name}\]`"):
+        with pytest.raises(cc.DataError, match=rf"out of order.*`order_by: \[{re.escape(name)}\]`"):
             cc.fit(MODEL, given)
     assert_same_fit(read(table, order_by=name), ONE)
     assert_same_fit(read(table, order_by=[]), ONE.iloc[rows])
@@ -260,6 +263,14 @@ def test_no_spelling_of_a_word_is_missed(other):
     assert len(read(table, keep={"cue": "no-go"}, drop={"cue": other})) == 10
 
 
+def test_nor_is_one_missed_live():
+    model = MODEL.update({"observations": {"rt": {"when": 'cue == "go"'}}})
+    live = cc.LiveFilter(cc.fit(model, ONE.assign(cue="go")))
+    with pytest.raises(cc.DataError, match="'Go' would not match"):
+        live.step(rt=0.5, correct=1, cue="Go")
+    live.step(rt=0.5, correct=1, cue="stop")
+
+
 def with_deadline(**censor):
     return MODEL.update({"observations": {"rt": {"censor": {"above": 0.8, **censor}}}})
 
@@ -289,6 +300,13 @@ def test_a_ceiling_is_no_deadline():
 def test_a_stored_fit_is_not_asked_again():
     stored = cc.load_fit(Path(__file__).parent / "stored" / "format_1.nc")
     assert stored.model.spec.observations["rt"].censor.blank == "missing"
+    assert cc.likelihood_ratio_test(stored, {"c0": 0.0}).statistic >= 0
+
+    # As an earlier release would have fitted and stored it.
+    table = THREE.replace({"s02": "S01"})
+    fit_again(cc.load_model("learning"), table, Settings.of()).save("old.nc")
+    stored = cc.load_fit("old.nc")
+    assert len(cc.scores(stored).subjects) == 3
     assert cc.likelihood_ratio_test(stored, {"c0": 0.0}).statistic >= 0
 
 
