@@ -18,6 +18,7 @@ import compass_core as cc
 from compass_core.analysis.groups.statistics import estimates_of
 from compass_core.api import Seed
 from compass_core.inference.links import moved
+from compass_core.inference.uncertainty import NOT_CONVERGED, NOT_IDENTIFIED
 from compass_core.model.model import with_copies
 from compass_core.model.parameters import bounds
 
@@ -76,6 +77,8 @@ def one_group(
 
 
 def square_errors(rows: pd.DataFrame, truth: pd.DataFrame) -> pd.Series:
+    """Of the estimates that are sound."""
+    rows = rows[~rows["status"].isin([NOT_IDENTIFIED, NOT_CONVERGED])]
     estimates = rows.pivot(index="subject", columns="parameter", values="estimate")
     return ((estimates - truth) ** 2).mean()
 
@@ -169,7 +172,11 @@ def main() -> None:
     model, trials = (LINEAR, 20) if given.linear else (MODEL, 160)
     case = Case(cc.load_model(model), trials, DESIGNS[given.design])
     for name in given.methods:
-        print(f"{name}, {given.design}", measure(name, case, given.cohorts).round(4), sep="\n")
+        print(
+            f"{name}, {given.design}",
+            measure(name, case, given.cohorts).to_string(float_format="{:.4f}".format),
+            sep="\n",
+        )
 
 
 if __name__ == "__main__":

@@ -1,3 +1,5 @@
+from itertools import combinations
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -45,6 +47,16 @@ def test_tests_agree_with_scipy_and_statsmodels(people):
     assert (mean["lower"], mean["upper"]) == pytest.approx(interval)
 
 
+def test_the_interval_of_g_covers_when_a_small_group_varies_more():
+    people = pd.DataFrame({"subject": map(str, range(45)), "group": np.repeat([1, 2], [30, 15])})
+    values = np.random.default_rng(0).normal(people["group"], people["group"], (300, 45))
+    rows = pd.DataFrame(values.T).assign(subject=people["subject"])
+    rows = rows.melt("subject", var_name="parameter", value_name="estimate").assign(status="ok")
+    tests = cc.group_tests(rows.astype({"parameter": str}), cc.cohort(people))
+    truth = ((29 + 14 * 4) / 43) ** -0.5
+    assert 0.925 < ((tests["g_lower"] < truth) & (truth < tests["g_upper"])).mean() < 0.98
+
+
 def test_ranks_of_groups_that_do_not_overlap_or_all_tie(people):
     people = people.head(9).assign(x=lambda own: own["group"] + own["age"] / 100, y=1.0)
     apart, tied = cc.group_tests(estimates(people), cc.cohort(people))["p_rank"]
@@ -69,6 +81,29 @@ def test_regression_agrees_with_statsmodels(people):
     np.testing.assert_allclose(
         ours[["estimate", "std_error", "p"]].T, [peer.params, peer.bse, peer.pvalues]
     )
+
+
+def test_estimates_on_a_bound_are_tested_by_permutation(people):
+    import statsmodels.api as sm
+
+    people = people.head(12).assign(x=[0.3, 0, 0, 2.5, 0, 0.1, 0, 0, 0, 0.2, 0, 0.25])
+    rows = estimates(people).query("parameter == 'x'")
+    rows = rows.assign(status=np.where(rows["estimate"] == 0, "on bound", "ok"))
+    welch = cc.group_tests(rows, cc.cohort(people)).iloc[0]
+    slope = cc.regress_estimates(rows, cc.cohort(people), ["group"]).iloc[1]
+    splits = [np.isin(range(12), chosen) for chosen in combinations(range(12), 4)]
+    for row, errors in ((welch, "HC2"), (slope, "HC3")):
+        seen, *every = (
+            abs(
+                sm.OLS(people["x"].values, sm.add_constant(1.0 * own))
+                .fit(cov_type=errors)
+                .tvalues[1]
+            )
+            for own in [people["group"].values == 1, *splits]
+        )
+        assert row["p"] == pytest.approx(np.mean(np.array(every) > seen - 1e-9), abs=0.01)
+        critical = (row["upper"] - row["estimate"]) / row["std_error"]
+        assert np.quantile(every, 0.93) - 1e-9 < critical < np.quantile(every, 0.97) + 1e-9
 
 
 def test_everyone_is_accounted_for(people):

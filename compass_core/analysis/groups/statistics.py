@@ -2,6 +2,7 @@
 
 An estimate on a bound is a real estimate, and is used. One that is not identified or did not
 converge is only where the search stopped, and is left out. Every row counts both kinds.
+Where any is on a bound, tests of means and slopes are by permutation.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -21,6 +22,7 @@ from ...io.columns import label
 from ...io.reserved import RESERVED
 from ...results.fit import Fit
 from ..uncertainty import trial_keys
+from .permutation import by_permutation
 
 # Fits by subject, or their table with columns subject, parameter, estimate and status.
 Estimates: TypeAlias = Mapping[str, Fit] | pd.DataFrame
@@ -81,6 +83,17 @@ def _t_row(estimate: float, std_error: float, df: float) -> dict[str, float]:
     return {key: float(value) for key, value in t_columns(estimate, std_error, df).items()}
 
 
+def _permuted(
+    row: dict[str, float], x: np.ndarray, y: np.ndarray, j: int, power: int
+) -> dict[str, float]:
+    """A `_t_row` with its p and interval by permutation, and so no degrees of freedom."""
+    if np.isnan(row["p"]):
+        return row
+    p, critical = by_permutation(x, y, j, power)
+    estimate, reach = row["estimate"], critical * row["std_error"]
+    return row | {"lower": estimate - reach, "upper": estimate + reach, "df": np.nan, "p": p}
+
+
 def group_means(fits: Estimates, subjects: Cohort, by: str | None = "group") -> pd.DataFrame:
     """Each parameter's mean by group, with a 95% t interval. `by=None` takes everyone together."""
     rows, groups = [], groups_or_blank(subjects, by)
@@ -117,9 +130,10 @@ def _by_ranks(first: np.ndarray, second: np.ndarray) -> dict[str, float]:
     return {"rank_biserial": 2 * above - 1, "p_rank": max(p, least)}
 
 
-def _two_samples(first: np.ndarray, second: np.ndarray) -> dict[str, float]:
+def _two_samples(*groups: pd.DataFrame) -> dict[str, float]:
     from statsmodels.stats.weightstats import CompareMeans
 
+    first, second = (own["estimate"].dropna().to_numpy() for own in groups)
     n = np.array([len(first), len(second)])
     if n.min() < 2:
         return {}
@@ -129,9 +143,13 @@ def _two_samples(first: np.ndarray, second: np.ndarray) -> dict[str, float]:
     if variances.any():
         welch = CompareMeans.from_data(second, first)
         row |= _t_row(difference, welch.std_meandiff_separatevar, welch.dof_satt())
+        if any(_account(own)["n_on_bound"] for own in groups):
+            x = np.repeat([[1.0, 0.0], [1.0, 1.0]], n, axis=0)
+            row = _permuted(row, x, np.concatenate([first, second]), 1, power=1)
         unbiased = np.exp(special.gammaln(df / 2) - special.gammaln((df - 1) / 2)) / np.sqrt(df / 2)
-        g = unbiased * difference / np.sqrt(variances @ (n - 1) / df)
-        reach = critical_value(0.95) * np.sqrt((1 / n).sum() + g**2 / (2 * n.sum()))
+        unit = np.sqrt(variances @ (n - 1) / df) / unbiased
+        g, of_difference = difference / unit, (row["upper"] - difference) / unit
+        reach = np.hypot(of_difference, critical_value(0.95) * g / np.sqrt(2 * n.sum()))
         row |= {"hedges_g": g, "g_lower": g - reach, "g_upper": g + reach}
     return row
 
@@ -146,7 +164,7 @@ def group_tests(fits: Estimates, subjects: Cohort, by: str = "group") -> pd.Data
         raise DataError(f"{by!r} has fewer than two groups to compare.")
     rows = [
         {"parameter": name, "group": second, "reference": first}
-        | _two_samples(*(own["estimate"][groups == g].dropna().to_numpy() for g in (first, second)))
+        | _two_samples(own[groups == first], own[groups == second])
         | _account(
             _without(own, groups.isna(), f"no {by}")[groups.isin([first, second]) | groups.isna()]
         )
@@ -191,15 +209,17 @@ def regress_estimates(
     for name, own in _by_parameter(fits, subjects):
         own = _without(own, ~design.known, "blank predictor")
         used = own["estimate"].notna().to_numpy()
-        x = design.matrix.to_numpy()[used]
-        fitted = _least_squares(x, own["estimate"].to_numpy()[used])
-        rows += [
-            {"parameter": name, "term": term}
-            | _t_row(estimate, std_error, len(x) - x.shape[1])
-            | {"p_holm": np.nan}
-            | _account(own)
-            for term, estimate, std_error in zip(design.matrix.columns, *fitted, strict=True)
-        ]
+        x, y, account = (
+            design.matrix.to_numpy()[used],
+            own["estimate"].to_numpy()[used],
+            _account(own),
+        )
+        for j, (estimate, std_error) in enumerate(zip(*_least_squares(x, y), strict=True)):
+            row = _t_row(estimate, std_error, len(x) - x.shape[1])
+            if j and account["n_on_bound"]:
+                row = _permuted(row, x, y, j, power=2)
+            about = {"parameter": name, "term": design.matrix.columns[j]}
+            rows.append(about | row | {"p_holm": np.nan} | account)
     table = pd.DataFrame(rows)
     if rows:
         table["p_holm"] = holm(table["p"].where(table["term"] != design.matrix.columns[0]))
