@@ -46,7 +46,7 @@ def stored_blocks(data: "Contents") -> Blocks:
 def population_variables(population: Population) -> Part:
     assert population.sandwich is not None
     x, by_term, square = population.regressors, ("term", _OWN), ("term_bis", f"{_OWN}_bis")
-    (influence, expected, leverage), shape = population.sandwich, population.coefficients.shape
+    (influence, expected, widened), shape = population.sandwich, population.coefficients.shape
     layout = {"terms": json.dumps(x.terms), "levels": json.dumps(x.levels)}
     return axis("term", x.matrix.columns.tolist(), True) | {
         "regressor": Variable((_SUBJECT, "term"), x.matrix.to_numpy(), layout),
@@ -66,7 +66,9 @@ def population_variables(population: Population) -> Part:
         "influence_cov": Variable(
             (_SUBJECT, *by_term, *square), expected.reshape(-1, *shape, *shape)
         ),
-        "leverage": Variable(_SUBJECT, leverage),
+        "influence_cov_widened": Variable(
+            (_SUBJECT, *by_term, *square), widened.reshape(-1, *shape, *shape)
+        ),
     }
 
 
@@ -84,7 +86,7 @@ def stored_population(data: "Contents") -> Population:
         sandwich = Sandwich(
             data["influence"].reshape(n, size),
             data["influence_cov"].reshape(n, size, size),
-            data["leverage"],
+            data["influence_cov_widened"].reshape(n, size, size),
         )
     return Population(
         data[_OWN].tolist(),

@@ -5,6 +5,7 @@ from scipy import stats
 
 import compass_core as cc
 from benchmarks.groups_calibration import DESIGNS, LINEAR, Case, measure
+from compass_core.inference.groups.sandwich import Sandwich
 from compass_core.model.model import with_copies
 from tests.groups.test_pooling import KNOWN_NOISE, unequal_cohort
 
@@ -97,3 +98,10 @@ def test_the_calibration_finds_a_true_difference_and_no_false_one():
         for name in ("apart", "unequal")
     )
     assert apart > 0.7 and alike < 0.25
+
+
+def test_a_convex_likelihood_does_not_make_another_subject_look_alone():
+    information = np.array([1.5, 0.5, 0.5, 0.5, 0.5, -2.5]).reshape(6, 1, 1)
+    scores = np.array([[1.0], [-1], [1], [-1], [1], [-1]])
+    test = Sandwich.of(scores, information, np.eye(1)).test(np.eye(1))
+    assert 1 < test.df < 5 and 6 < test.covariance.item() < 12

@@ -6,6 +6,9 @@ from scipy import special, stats
 import compass_core as cc
 from benchmarks.groups_calibration import MEDIANS, MODEL, SD
 from compass_core.analysis.groups.statistics import estimates_of
+from compass_core.inference.groups.population import Layout
+from compass_core.inference.groups.screening import Doubts, best_climb
+from compass_core.inference.options import Settings
 
 KNOWN_NOISE = {
     "parameters": {"mean": {}},
@@ -125,6 +128,24 @@ def test_the_other_sign_of_a_loading_is_found():
     assert more.log_likelihood == pytest.approx(default.log_likelihood, abs=0.5)
     again = cc.fit_pooled(misled, table, predictors=[], starts=3, seed=1)
     assert again.start_log_likelihoods[2] != more.start_log_likelihoods[2]
+
+
+def test_each_subject_finds_its_own_sign():
+    def likelihood(odds):
+        """Modes at +2 and −2, with these log odds for the first."""
+
+        def at(z):
+            modes = np.array([2.0, -2.0])
+            logs = np.array([odds, 0]) - 10 * (z - modes) ** 2
+            return special.logsumexp(logs), np.array([-20 * special.softmax(logs) @ (z - modes)])
+
+        return at
+
+    odds, yes = np.array([300, 300, -300, -300, 4, 4, -4, -4]), np.array([True])
+    layout = Layout(np.ones((8, 1)), np.ones((8, 1)), yes, ~yes)
+    arguments = list(map(likelihood, odds)), layout, np.full((8, 1), 2.0), Doubts(yes, ~yes)
+    solution, _ = best_climb(*arguments, Settings.of())
+    np.testing.assert_allclose(solution.z[:, 0], 2 * np.sign(odds), atol=0.1)
 
 
 def test_starts_are_spent_only_where_there_may_be_other_maxima(binary):

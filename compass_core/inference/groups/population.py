@@ -1,9 +1,8 @@
 """Empirical-Bayes EM for subjects drawn from a population (Huys et al. 2011).
 
-Subject i's parameters, on a scale without bounds, are z_i ~ N(x_i B, T), with T diagonal and
-each group's own.
-The E-step (sites.py) makes each likelihood a quadratic, and so the model a linear mixed one, with
-a score r_i and an information W_i for each subject's mean.
+Subject i's parameters, on a scale without bounds, are z_i ~ N(x_i B, T), with a diagonal T for
+each group. The E-step (sites.py) makes each likelihood a quadratic, and so the model a linear mixed
+one, with a score r_i and an information W_i for each subject's mean.
 
 Plain EM moves B and T by a share of the score that vanishes with T. The M-step here takes the
 whole Newton step to the same fixed point, so a variance can reach zero. T is by restricted
@@ -20,7 +19,16 @@ import numpy as np
 
 from ...errors import DataError
 from .sandwich import Sandwich
-from .sites import Expectation, Likelihood, Prior, Sites, diagonals, pinned_at, with_eigenvalues
+from .sites import (
+    Expectation,
+    Likelihood,
+    Prior,
+    Sites,
+    Subjects,
+    diagonals,
+    pinned_at,
+    with_eigenvalues,
+)
 
 NO_VARIANCE = 1e-10  # stands for zero
 WIDEST_SD = 3.0  # between subjects, on the log or logit scale
@@ -28,6 +36,7 @@ _PRIOR_SD = 4.0  # of a group's mean, on that scale
 _RIDGE = 1e-5  # information that keeps a step finite where the data say nothing
 _TOLERANCE = 1e-3  # of the squared distance left, in standard errors
 _LEVEL = 20  # iterations over which a population that only jitters has arrived
+_NEAR = 0.005  # the squared distance left that it may then have, for each of B and T
 _SETBACK = 1.0  # a fall in the bound beyond this undoes an iteration
 
 
@@ -142,6 +151,13 @@ class _Population:
         return change * (change * slope > 0)
 
 
+def _settled(expectation: Expectation, start: np.ndarray, prior: Prior, steps: int) -> Subjects:
+    subjects = pinned_at(start).under(prior, expectation.likelihoods, True)
+    for _ in range(steps):
+        subjects = expectation.step(subjects, prior)
+    return subjects
+
+
 class Climb:
     """EM from one start, by subject and parameter. It can be paused and taken up again."""
 
@@ -150,23 +166,28 @@ class Climb:
     ) -> None:
         self.population = population = _Population(layout, start)
         self.expectation = Expectation(likelihoods, start)
-        self.subjects = pinned_at(start).under(population.prior, likelihoods, True)
-        for _ in range(3):
-            self.subjects = self.expectation.step(self.subjects, population.prior)
+        self.subjects = _settled(self.expectation, start, population.prior, 3)
         self.gains = np.ones_like(np.vstack([population.coefficients, population.variances]))
         self.last, self.trust, self.converged = 0 * self.gains, 1.0, False
         self.trace = [float(self.subjects.bound.sum())]
         self.decrements: list[float] = []
 
+    @property
+    def iterations(self) -> int:
+        return len(self.trace) - 1
+
+    def unfinished(self, iterations: int) -> bool:
+        return self.iterations < iterations and not self.converged and self.trace[-1] > -math.inf
+
     def run(self, iterations: int) -> None:
         """Until it converges, or has had this many iterations in all."""
-        while len(self.trace) <= iterations and not self.converged and self.trace[-1] > -math.inf:
+        while self.unfinished(iterations):
             self._iterate()
             unsettled = self.expectation.unsettled(self.subjects, self.population.prior).any()
             level = len(self.trace) > _LEVEL and np.ptp(self.trace[-_LEVEL:]) < 0.5
             self.converged = bool(
                 (not unsettled and max(self.decrements[-2:]) < _TOLERANCE)
-                or (level and np.mean(self.decrements[-_LEVEL:]) < 0.05)
+                or (level and np.mean(self.decrements[-_LEVEL:]) < _NEAR * max(self.gains.size, 10))
             )
 
     def _iterate(self) -> None:
@@ -185,6 +206,21 @@ class Climb:
             self.subjects, self.trust = expectation.step(subjects, prior), max(self.trust / 3, 0.01)
         self.trace.append(float(self.subjects.bound.sum()))
         self.decrements.append(decrement)
+
+    def mirror(self, j: int) -> bool:
+        """Move the subjects who do better with parameter j's other sign, and say if any did."""
+        prior, likelihoods = self.population.prior, self.expectation.likelihoods
+        z = self.subjects.sites.posterior(prior)[0]
+        z[:, j] *= -1
+        mirrored = _settled(Expectation(likelihoods, z), z, prior, 6)
+        stayed = mirrored.sites.posterior(prior)[0][:, j] * z[:, j] > 0
+        better = stayed & (mirrored.bound > self.subjects.bound + 0.1)
+        if better.any():
+            self.subjects, self.converged = mirrored.where(better, self.subjects), False
+            self.expectation.shares[better] = 1
+            self.trace.append(float(self.subjects.bound.sum()))
+            self.decrements.append(1.0)
+        return bool(better.any())
 
     def solution(self) -> Solution:
         population, sites = self.population, self.subjects.sites

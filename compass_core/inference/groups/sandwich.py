@@ -14,7 +14,7 @@ import numpy as np
 
 from .sites import with_eigenvalues
 
-_ALONE = 0.999  # a leverage at which a subject has no residual left
+_LEAST_DF = 0.5  # below it, a contrast rests on a subject who has no residual left
 
 
 class Test(NamedTuple):
@@ -49,7 +49,7 @@ class Sandwich(NamedTuple):
 
     influence: np.ndarray
     expected: np.ndarray  # the influence's square, as the model has it
-    leverage: np.ndarray
+    widened: np.ndarray  # that, over 1 − leverage
 
     @classmethod
     def of(cls, scores: np.ndarray, information: np.ndarray, covariance: np.ndarray) -> Self:
@@ -57,32 +57,44 @@ class Sandwich(NamedTuple):
         estimated = np.ix_(*2 * [covariance.diagonal() > 0])
         root = np.zeros_like(covariance)
         root[estimated] = np.linalg.cholesky(covariance[estimated])
-        hats = with_eigenvalues(root.T @ information @ root, lambda h: np.clip(h, 0, _ALONE))
-        widening = with_eigenvalues(hats, lambda h: (1 - h) ** -0.5)
+        # Where one subject's likelihood is convex, the others' shares would add up to over 1.
+        shares = root.T @ information @ root
+        concave = with_eigenvalues(shares, lambda values: np.maximum(values, 0))
+        total = np.eye(len(root)) + (concave - shares).sum(axis=0)
+        shrink = with_eigenvalues(total, lambda values: values**-0.5)
+        hats = shrink @ concave @ shrink
+        widening = with_eigenvalues(hats, lambda h: np.maximum(1 - h, 1e-6) ** -0.5)
         influence = np.einsum("ikl,il->ik", widening, scores @ root) @ root.T
-        return cls(influence, root @ hats @ root.T, np.linalg.eigvalsh(hats)[:, -1])
+        return cls(influence, root @ hats @ root.T, root @ widening @ hats @ widening @ root.T)
 
     def scaled(self, units: np.ndarray) -> "Sandwich":
         """That of the estimates times `units`."""
-        expected = self.expected * units * units[:, None]
-        return Sandwich(self.influence * units, expected, self.leverage)
+        square = units * units[:, None]
+        return Sandwich(self.influence * units, self.expected * square, self.widened * square)
 
     def test(self, weights: np.ndarray, groups: np.ndarray | None = None) -> Test:
         """For the contrasts in the rows of `weights`. NaN if the subjects are too few for them.
 
         `groups` numbers the subjects, where the model does not know that groups differ in spread.
         """
-        influence, expected = self.influence @ weights.T, weights @ self.expected @ weights.T
-        covariance, count = influence.T @ influence, len(weights)
-        unit = np.linalg.pinv(expected.sum(axis=0), hermitian=True)
-        shares = np.einsum("kl,ilk->i", unit, expected)
-        alone = shares[self.leverage > _ALONE - 1e-9].sum() > 1e-3
-        if alone or np.linalg.matrix_rank(unit @ covariance, 1e-12) < count:
+        influence, count = self.influence @ weights.T, len(weights)
+        expected, widened = (weights @ own @ weights.T for own in (self.expected, self.widened))
+        covariance, unit = influence.T @ influence, np.linalg.pinv(expected.sum(axis=0))
+        if np.linalg.matrix_rank(unit @ covariance, 1e-12) < count:
             return Test.none(count)
-        if groups is not None:
-            seen = np.bincount(groups, np.vecdot(influence @ unit, influence))
-            ratios = seen / np.maximum(np.bincount(groups, shares), 1e-12)
-            expected = expected * ratios[groups, None, None]
-        parts = np.linalg.solve(expected.sum(axis=0), expected)
-        noise = np.einsum("ikl,ilk->i", parts, parts) + np.einsum("ikk->i", parts) ** 2
-        return Test(covariance, count * (count + 1) / (noise / (1 - self.leverage)).sum())
+        test = Test(covariance, _degrees_of_freedom(expected, widened))
+        if test.df2 < _LEAST_DF:
+            return Test.none(count)
+        if groups is None:
+            return test
+        seen = np.bincount(groups, np.vecdot(influence @ unit, influence))
+        foreseen = np.bincount(groups, np.einsum("kl,ilk->i", unit, expected))
+        ratios = (seen / np.maximum(foreseen, 1e-12))[groups, None, None]
+        return Test(covariance, _degrees_of_freedom(ratios * expected, ratios * widened))
+
+
+def _degrees_of_freedom(expected: np.ndarray, widened: np.ndarray) -> float:
+    count, total = expected.shape[1], expected.sum(axis=0)
+    shares, wide = np.linalg.solve(total, expected), np.linalg.solve(total, widened)
+    noise = np.einsum("ikl,ilk->", shares, wide) + np.einsum("ikk,ill->", shares, wide)
+    return count * (count + 1) / noise

@@ -58,6 +58,11 @@ def _merit(climb: Climb) -> float:
     return climb.trace[-1] - _JITTER * (not climb.converged)
 
 
+def _prospect(climb: Climb) -> float:
+    last_round = climb.trace[-_ROUND - 1 :]
+    return last_round[-1] + 2 * max(last_round[-1] - last_round[0], 0)
+
+
 def best_climb(
     likelihoods: Sequence[Likelihood],
     layout: Layout,
@@ -68,15 +73,18 @@ def best_climb(
     """The best solution, and where each start had got to when it ended or was dropped."""
     starts = islice(_starts(start, doubts, settings.seed), settings.starts or doubts.n_starts)
     climbs = [Climb(likelihoods, layout, own) for own in starts]
-    running = climbs
-    for rounds, done in enumerate(range(0, settings.iterations, _ROUND), 1):
-        before = [climb.trace[-1] for climb in running]
+    running, rounds = climbs, 0
+    while running:
         for climb in running:
-            climb.run(min(done + _ROUND, settings.iterations))
+            climb.run(min(climb.iterations + _ROUND, settings.iterations))
+        rounds += 1
         bar = max(map(_merit, climbs)) - _SLACK * len(start) / rounds
-        running = [
-            climb
-            for climb, last in zip(running, before, strict=True)
-            if not climb.converged and climb.trace[-1] + 2 * max(climb.trace[-1] - last, 0) > bar
-        ]
-    return max(climbs, key=_merit).solution(), [climb.trace[-1] for climb in climbs]
+        running = [c for c in climbs if c.unfinished(settings.iterations) and _prospect(c) > bar]
+    best = max(climbs, key=_merit)
+    # Where subjects differ in a loading's sign, each has two modes of its own.
+    loadings = np.flatnonzero(doubts.mirrored).tolist() if len(climbs) > 1 else []
+    while (
+        best.converged and best.iterations < settings.iterations and any(map(best.mirror, loadings))
+    ):
+        best.run(settings.iterations)
+    return best.solution(), [climb.trace[-1] for climb in climbs]
