@@ -96,9 +96,12 @@ def test_a_folder_of_release_1_ends_with_todays_files(fitted_study, cohort):
     cohort.replace("s01", "P001").to_csv("t.csv", index=False)
     folder, stem = Path("results/study"), "P001~0123456789ab"
     older = [f"fits/constant_accuracy/{stem}.nc", f"figures/fit.{stem}.png"]
+    older += ["recovery/choices.csv", "groups/tables/subjects.csv"]  # since dropped from the config
     for name in (*older, f".work/cache/fit/constant_accuracy/{stem}.json", "figures/mine.png"):
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).touch()
     (folder / ".work/parts.json").write_text(json.dumps([{"name": f"fit.{stem}"}, {"text": ""}]))
+    (folder / ".work/groups.json").write_text(json.dumps({"tables": {"subjects": {}}}))
     fitted_study(data="t.csv", models=["constant_accuracy"])
-    assert not list(folder.rglob("*~*")) and (folder / "figures/mine.png").exists()
+    assert not any((folder / name).exists() for name in older)
+    assert (folder / "figures/mine.png").exists()

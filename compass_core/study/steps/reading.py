@@ -7,6 +7,7 @@ import json
 import shutil
 import zlib
 from collections.abc import Sequence
+from pathlib import Path
 
 from ...documents import validate
 from ...io.files import write_csv
@@ -17,7 +18,7 @@ from ..config.schema import StudyConfig
 from ..storage.digests import digest, file_digest
 from ..storage.files import making, read_json, remove, write_json
 from ..storage.trials import store_trials
-from ..study import Study
+from ..study import RECOVERY_TABLES, Study
 from .sources import load_models, load_trials
 
 FITS_PER_SHARD = 100
@@ -87,7 +88,27 @@ def _clear_first_layout(study: Study) -> None:
         remove(study.folder / "figures" / f"{n}.{kind}" for n in names for kind in ("png", "pdf"))
         folders = ("figures", "analysis", "groups/tables")
         remove(study.folder / folder / ".snakemake_timestamp" for folder in folders)
+        _adopt_first_results(study)
         shutil.rmtree(records)
+
+
+def _adopt_first_results(study: Study) -> None:
+    """List them as ours, so that those which the config no longer calls for are retired."""
+    analyses = {"residuals", *(read_json(study.work / "analysis.json") or ())}
+    analyses -= {"quantiles", "regressors", "comparison"}  # kept only for the report
+    groups = read_json(study.work / "groups.json") or {"tables": ()}
+    batches = {
+        "analysis": [f"analysis/{name}.csv" for name in analyses],
+        "groups": [f"groups/tables/{name}.csv" for name in groups["tables"]],
+        "expected": [
+            *("comparison.csv", "regressors.csv", "paper.nc"),
+            *(f"recovery/{name}.csv" for name in RECOVERY_TABLES),
+            *(f"groups/{own.stem}.nc" for own in study.work.glob("group_fits/*.json")),
+        ],
+    }
+    for batch, names in batches.items():
+        with making(study.folder, batch) as made:
+            made += filter(Path.exists, (study.folder / name for name in names))
 
 
 def share_out(subjects: list[str], n_models: int, count: int | None) -> dict[str, list[str]]:
