@@ -4,6 +4,7 @@ All files are stacked as text first and interpreted once, so a small file costs 
 opening it.
 """
 
+import unicodedata
 from collections.abc import Collection, Iterable
 from functools import cache
 from pathlib import Path
@@ -105,7 +106,9 @@ class Assembly:
         self.written = from_path | self.written
         for name in self.written.keys() & SERIES:
             levels = self.written[name].dictionary_encode()
-            spelt = pc.utf8_normalize(levels.dictionary, "NFC")
+            # Arrow's own utf8_normalize composes nothing before version 26.
+            composed = [unicodedata.normalize("NFC", own) for own in levels.dictionary.to_pylist()]
+            spelt = pa.array(composed, levels.dictionary.type)
             # A spreadsheet writes the ID 77 as 77.0. With three zeros it might be thousands.
             spelt = pc.replace_substring_regex(spelt, r"^(\d+)[.,]00?$", r"\1")
             self.written[name] = spelt.take(levels.indices)
