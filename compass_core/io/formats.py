@@ -99,6 +99,8 @@ def _read_json(path: Path, options: TableOptions, needed: Collection[str]) -> Gr
     if isinstance(content, list) and content and all(isinstance(row, dict) for row in content):
         names = dict.fromkeys(name for row in content for name in row)
         return typed_grid({name: [row.get(name) for row in content] for name in names})
+    if isinstance(content, list) and all(isinstance(own, list) for own in content):
+        content = [{"trials": own} for own in content]  # a list for each person
     variables = content if isinstance(content, dict) else {path.stem: content}
     return _among(path, variables, options, needed)
 

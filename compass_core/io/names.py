@@ -110,8 +110,8 @@ def names_counter(name: str) -> bool:
     if name.endswith((".thisN", ".thisTrialN")):  # PsychoPy's loops
         return True
     within = "in|within|of|per|total|overall|global|abs|absolute|cum|cumulative|current|this"
-    words = _words(name)
-    counts_trials = _has(name, _TRIAL) and "trials" not in words  # n_trials is a block's length
+    total = any(word.endswith("trials") for word in _words(name))  # n_trials is a block's length
+    counts_trials = _has(name, _TRIAL) and not total
     return counts_trials and _only(
         name, _TRIAL, _NUMBERING, _BLOCK, within, "order|sequence|exp|task|番号"
     )

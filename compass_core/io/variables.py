@@ -15,6 +15,7 @@ from .reserved import RESERVED
 Columns = dict[str, np.ndarray]
 
 _NAMES = re.compile(r"(?i)name|col|head|field|var")
+_NOT_A_PERSON = re.compile(r"(?i)raw|clean|filter|exp|study|cfg|config|option|param|setting")
 _MINOR = 10  # vectors with this many times fewer values than the table are settings or labels
 
 
@@ -28,10 +29,13 @@ def find_table(
     if chosen is not None:
         variables = _only(variables, chosen)
     folded = {name.casefold() for name in needed} - set(RESERVED)
-    arrays = _briefly_named(list(_leaves(variables, folded)))
+    faults: list[DataError] = []
+    arrays = _briefly_named(list(_leaves(variables, folded, faults)))
     vectors = {name: own for name, own in arrays.items() if own.ndim == 1 and len(own) > 1}
     deciding = {name: len(own) for name, own in vectors.items() if name.casefold() in folded}
     if not deciding:
+        if faults and not any(map(names_rt, vectors)):
+            raise faults[0]
         deciding = _bulk(vectors)
         _refuse_passing_over(arrays, deciding)
     if len(set(deciding.values())) > 1:
@@ -106,21 +110,30 @@ def _briefly_named(leaves: list[tuple[str, np.ndarray]]) -> Columns:
 
 
 def _leaves(
-    struct: Mapping[str, Any], needed: Collection[str], prefix: str = ""
+    struct: Mapping[str, Any], needed: Collection[str], faults: list[DataError], prefix: str = ""
 ) -> Iterator[tuple[str, np.ndarray]]:
-    """Each array with its path, whose parts end in a zero, since names in R may hold dots."""
+    """Each array with its path, whose parts end in a zero, since names in R may hold dots.
+
+    Structs that cannot be joined add to `faults`, which matter if no trials are elsewhere.
+    """
     named = {name: _with_column_names(value, struct) for name, value in struct.items()}
     headers = {header for _, header in named.values()}
     fields = {name: _plain(value) for name, (value, _) in named.items() if name not in headers}
-    if people := _by_person(fields, needed):
-        yield from ((prefix + name, own) for name, own in _stacked(people, "subject").items())
+    try:
+        if people := _by_person(fields, needed):
+            yield from ((prefix + name, own) for name, own in _stacked(people, "subject").items())
+            fields = {name: own for name, own in fields.items() if name not in people}
+    except DataError as fault:
+        faults.append(fault)
     for name, value in fields.items():
-        if name in people:
-            continue
         if _is_sequence(value) and len(value) and all(_is_struct(item) for item in value):
-            value = _struct_array(list(map(_plain, value)), needed)
+            try:
+                value = _struct_array(list(map(_plain, value)), needed)
+            except DataError as fault:
+                faults.append(DataError(f"in {name!r}, {fault}"))
+                continue
         if isinstance(value, Mapping):
-            yield from _leaves(value, needed, f"{prefix}{name}\0")
+            yield from _leaves(value, needed, faults, f"{prefix}{name}\0")
         elif (array := _array(value)) is not None:
             yield prefix + name, array
 
@@ -142,23 +155,27 @@ def _struct_array(items: list[Mapping[str, Any]], needed: Collection[str]) -> Ma
         for name in dict.fromkeys(name for item in items for name in item)
     }
     single = [name for name, cells in fields.items() if all(map(_is_single, cells))]
-    if len(single) == len(fields) or any(
-        name.casefold() in needed or names_rt(name) or names_counter(name) for name in single
-    ):
+    responses = [name for name in fields if name.casefold() in needed or names_rt(name)]
+    by_trial = set(responses) <= set(single) if responses else any(map(names_counter, single))
+    if by_trial or len(single) == len(fields):
         return {name: fields[name] for name in single}
     tables = {}
     for number, item in enumerate(items, 1):
         try:
             tables[str(number)] = find_table(item, needed, None)
         except DataError as error:
-            raise DataError(f"in struct {number} of {len(items)}, {error}") from None
+            raise DataError(f"struct {number} of {len(items)}: {error}") from None
     return _stacked(tables, "struct_id")  # they may be people or blocks, which a fit will ask
 
 
 def _by_person(fields: Mapping[str, Any], needed: Collection[str]) -> dict[str, Columns]:
     """The structs that have the same fields and are named for people, as `s01` and `s02` are."""
+    picked = {name.partition(".")[0] for name in needed if "." in name}
     structs = {
-        n: own for n, own in fields.items() if isinstance(own, Mapping) and not names_design(n)
+        name: own
+        for name, own in fields.items()
+        if isinstance(own, Mapping)
+        and not (names_design(name) or _NOT_A_PERSON.search(name) or name.casefold() in picked)
     }
     kinds = Counter(frozenset(own) for own in structs.values())
     if max(kinds.values(), default=0) < 2:
@@ -166,7 +183,14 @@ def _by_person(fields: Mapping[str, Any], needed: Collection[str]) -> dict[str, 
     alike = {n: own for n, own in structs.items() if frozenset(own) == kinds.most_common(1)[0][0]}
     if all(_is_single(cell) for own in alike.values() for cell in own.values()):
         return {}
-    return {name: find_table(own, needed, None) for name, own in alike.items()}
+    tables = {name: find_table(own, needed, None) for name, own in alike.items()}
+    ids = [
+        (column, own)
+        for table in tables.values()
+        for column in filter(names_people, table)
+        for own in set(table[column].tolist())
+    ]
+    return tables if len(ids) == len(set(ids)) else {}  # or they are versions of the same people
 
 
 def _stacked(tables: dict[str, Columns], key: str) -> Columns:

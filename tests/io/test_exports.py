@@ -107,6 +107,8 @@ def test_a_struct_for_each_person():
     assert_table(read_mat({"all": {"people": cells(*people)}}, wanted=["rt"]))
     assert_table(read_mat(OWN | {"labels": LABELS}))
     assert_table(read_mat({"data": OWN}))
+    counted = [own | {"nTrial": len(own["rt"])} for own in people]
+    assert_table(read_mat({"people": struct_array(counted)}).drop(columns="nTrial"))
     unnamed = read_mat({"data": struct_array(list(OWN.values()))}, subject="struct_id")
     assert_table(unnamed, TABLE.replace({"s01": "1", "s02": "2"}))
     with pytest.raises(DataError, match="struct 2 has no 'correct'"):
@@ -141,6 +143,19 @@ def test_small_variables_never_stand_in_for_the_trials():
     with pytest.raises(DataError, match="`variable`"):
         read_mat({"data": parts})
     assert len(read_mat({"data": parts}, variable="data.main")) == 4
+
+
+def test_other_structs_are_not_taken_for_people():
+    screens = struct_array([{"name": name, "image": np.eye(3)} for name in "ab"])
+    assert len(read_mat({"screens": screens, **OWN["s01"]})) == 4
+    versions = {
+        "first": {"subject": "s01", **OWN["s01"]},
+        "later": {"subject": "s01", **OWN["s02"]},
+    }
+    for variables in versions, {"raw": OWN["s01"], "clean": OWN["s02"]}:
+        with pytest.raises(DataError, match="`variable`"):
+            read_mat(variables)
+    assert len(read_mat(OWN, rename={"s02.rt": "rt"})) == 3
 
 
 def test_npz():
@@ -181,3 +196,6 @@ def test_jspsych_json(tmp_path):
         read_trials("t.json")
     table = read_trials("t.json", keep={"trial_type": "keys"})
     assert_table(table[["rt", "correct"]], pd.DataFrame({"rt": [512, None], "correct": [1.0, 0]}))
+
+    (tmp_path / "t.json").write_text(json.dumps([screens[1:], screens[1:]]))
+    assert read_trials("t.json", subject="struct_id")["subject"].tolist() == ["1", "1", "2", "2"]
