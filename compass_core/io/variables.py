@@ -155,8 +155,10 @@ def _struct_array(items: list[Mapping[str, Any]], needed: Collection[str]) -> Ma
         for name in dict.fromkeys(name for item in items for name in item)
     }
     single = [name for name, cells in fields.items() if all(map(_is_single, cells))]
-    responses = [name for name in fields if name.casefold() in needed or names_rt(name)]
-    by_trial = set(responses) <= set(single) if responses else any(map(names_counter, single))
+    if asked := {name for name in fields if name.casefold() in needed}:
+        by_trial = asked <= set(single)
+    else:
+        by_trial = any(map(names_rt if any(map(names_rt, fields)) else names_counter, single))
     if by_trial or len(single) == len(fields):
         return {name: fields[name] for name in single}
     tables = {}

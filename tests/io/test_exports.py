@@ -148,6 +148,9 @@ def test_small_variables_never_stand_in_for_the_trials():
 def test_other_structs_are_not_taken_for_people():
     screens = struct_array([{"name": name, "image": np.eye(3)} for name in "ab"])
     assert len(read_mat({"screens": screens, **OWN["s01"]})) == 4
+    licks = struct_array([{"rt": rt, "lick_latency": np.arange(5.0)} for rt in (0.5, 0.75)])
+    for wanted in None, ["rt"]:
+        assert read_mat({"trials": licks}, wanted=wanted)["rt"].tolist() == [0.5, 0.75]
     versions = {
         "first": {"subject": "s01", **OWN["s01"]},
         "later": {"subject": "s01", **OWN["s02"]},

@@ -101,7 +101,12 @@ HALVES = np.repeat([1, 2], 20)
         {"trial_index": COUNT, "trial_in_block": COUNT % 7, "block": 3 - HALVES},
         {"trial": COUNT, "onset": np.tile(SECONDS[:20], 2)},
         {"phase": ["practice"] * 5 + ["test"] * 35, "TrialNumber": [*COUNT[:5], *COUNT[:35]]},
-        {"block": 3 - HALVES, "n_trials": 30 - HALVES, "ntrials": -HALVES, "trial_type": SHUFFLED % 3},
+        {
+            "block": 3 - HALVES,
+            "n_trials": 30 - HALVES,
+            "ntrials": -HALVES,
+            "trial_type": SHUFFLED % 3,
+        },
         {"date": MOMENTS.strftime("%d/%m/%Y"), "time": MOMENTS.strftime("%H:%M")},
         {"day": COUNT // 4, "beep": COUNT % 4, "trial_no": COUNT // 2},
     ],
