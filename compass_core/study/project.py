@@ -64,6 +64,7 @@ class Project:
         }
         self._sections: dict[str, Callable[[Study], Paths]] = {}
         self._tabulated: dict[str, Study] = {}
+        self._asked_for: set[str] = set()  # the folders in which `result` names a file
         os.environ["COMPASS_PYTHON"] = sys.executable
 
     def __getitem__(self, name: str) -> Study:
@@ -136,7 +137,23 @@ class Project:
 
     def inputs(self, paths: Callable[[Study], Paths] = lambda study: ()) -> InputFunction:
         """An input function that waits for the study's data, from a function of the study."""
-        return lambda wildcards: [*map(str, paths(self.read(wildcards))), self._records]
+
+        def known(wildcards: Any) -> list[str]:
+            study = self.read(wildcards)
+            files = list(map(Path, paths(study)))
+            # Snakemake never checks a job that it meets this late, if the job waits for a
+            # checkpoint that is up to date. So wait here on behalf of the rules that use `result`.
+            if not all(file.is_relative_to(study.work) for file in files):
+                for folder in sorted(self._asked_for - {"figures"}):  # `draw` is among the askers
+                    self._await(study.name, Path(folder))
+            return [*map(str, files), self._records]
+
+        return known
+
+    def fitted(self, study: Study, model: str) -> list[str]:
+        """The stems of the subjects whose fit did not fail, for use in `needs` or `inputs`."""
+        self._await(study.name, Path("fits"))
+        return [study.stems[record.subject] for record in study.fits(model)]
 
     def per_shard(self, pattern: str) -> InputFunction:
         """The files `pattern`, with {study} and {shard}, for each of the study's shards."""
@@ -170,6 +187,7 @@ class Project:
 
         Given the bare path, Snakemake runs the rule whenever the file might have changed.
         """
+        self._asked_for.add(Path(pattern).relative_to(RESULTS).parts[1])
 
         def settled(wildcards: Any) -> list[str]:
             path = pattern.format(**wildcards)
@@ -182,7 +200,10 @@ class Project:
     def _await(self, name: str, path: Path) -> None:
         study, jobs = self[name], self._checkpoints
         jobs.read.get(study=name)
-        if path.parts[0] == "fits" and path.stem in study.shard_of_stem:
+        if path.parts == ("fits",):
+            for shard in study.shards:
+                jobs.fit.get(study=study.name, shard=shard)
+        elif path.parts[0] == "fits" and path.stem in study.shard_of_stem:
             jobs.fit.get(study=study.name, shard=study.shard_of_stem[path.stem])
         elif path.parts[0] == "analysis" and study.config.models:
             jobs.compare.get(study=study.name)

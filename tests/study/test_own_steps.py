@@ -78,6 +78,18 @@ def test_the_docs_example(own):
     page = (results / "report.html").read_text()
     assert "Gain over the session" in page and f"{gain:.4g}" in page
 
+    config, data = own.folder / "config" / "config.yaml", own.folder / "data" / "trials.csv"
+    config.write_text(config.read_text().replace("window: 20", "window: 10"))
+    own.snakemake()
+    assert own.jobs.count("gain") == 6 and "draw" in own.jobs and "fit" not in own.jobs
+
+    gain = pd.read_csv(results / "own" / "s02.csv")["gain"].item()
+    trials = pd.read_csv(data)
+    trials.loc[trials["subject"] == "s02", "correct"] = 2
+    trials.to_csv(data, index=False)
+    assert "1 subject FAILED" in own.snakemake(succeeds=False)
+    assert "gain" not in own.jobs and f"{gain:.4g}" not in (results / "report.html").read_text()
+
 
 def test_the_workflow_as_a_module_keeps_ids_as_typed(own, cohort):
     table = cohort.replace({"s01": "010", "s02": "8"})
