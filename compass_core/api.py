@@ -17,6 +17,7 @@ from .inference.intervals import Maximum
 from .inference.options import Settings
 from .inference.search import Search, search
 from .inference.starts import starting_values
+from .inference.unbounded import refuse_unbounded
 from .io.cohort import cohort
 from .io.columns import rows_by_subject
 from .io.people import refuse_doubtful_ids
@@ -64,12 +65,14 @@ def fit_again(model: Model, table: pd.DataFrame, settings: Settings) -> Fit:
 
 
 def _fit_design(design: Design, settings: Settings) -> Fit:
+    first = starting_values(design)
+    refuse_unbounded(design, first)
     if in_blocks(design, settings):
         joint = Joint(design, settings)
         found = joint.found()
         maximum: Maximum = JointMaximum(design, found.estimate, joint)
     else:
-        found = search(design, starting_values(design), settings)
+        found = search(design, first, settings)
         maximum = Maximum(design, found.estimate)
     return view_of(Contents(design.model, settings, _variables(design, found), design, maximum))
 

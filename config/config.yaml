@@ -7,6 +7,7 @@ studies:
       simulate:
         model: &rewarded_learning
           extends: learning
+          observations: &no_strays {rt: {outliers: 0}}  # as in the papers, here and below
           task:
             reward: {probability: 0.2 + 0.7 * correct}
         subjects: 4
@@ -20,10 +21,10 @@ studies:
           c0: {value: 0.3, sd: 0.3}
     models:
       - {name: learning, model: *rewarded_learning}
-      - learning_ar
-      - learning_choice_rt
-      - learning_unlinked
-      - learning_choice_only
+      - {name: learning_ar, model: {extends: learning_ar, observations: *no_strays}}
+      - {name: learning_choice_rt, model: {extends: learning_choice_rt, observations: *no_strays}}
+      - {name: learning_unlinked, model: {extends: learning_unlinked, observations: *no_strays}}
+      - {name: learning_choice_only, model: {extends: learning_choice_only, observations: *no_strays}}
     subject_figures: 0
     paper: {part: learning, replicates: 6}
 
@@ -31,7 +32,7 @@ studies:
     description: Three simulated groups, which differ in mixing, learn from gains and losses.
     data:
       simulate:
-        model: hybrid_rt
+        model: &hybrid_rt {extends: hybrid_rt, observations: *no_strays}
         subjects: 4
         trials: 160
         seed: 1
@@ -56,7 +57,7 @@ studies:
       - actor_critic
       - q_learning
       - constant_accuracy
-      - {model: hybrid_rt, starts: 4}
+      - {name: hybrid_rt, model: *hybrid_rt, starts: 4}
     subject_figures: 0
     paper: {part: hybrid, replicates: 20}
 
@@ -100,6 +101,7 @@ studies:
       simulate:
         model: &stimulated_msit
           extends: msit_stimulation
+          observations: *no_strays
           task:
             stimulation: {probability: null, value: (trial > 120) * (trial <= 200)}
         subjects: 4
@@ -115,7 +117,7 @@ studies:
           rt_variance: {value: 0.03, sd: 0.2}
     models:
       - {name: msit, model: *stimulated_msit}
-      - {name: msit_gamma, model: msit_stimulation_gamma}
+      - {name: msit_gamma, model: {extends: msit_stimulation_gamma, observations: *no_strays}}
     subject_figures: 0
     paper: {part: msit}
 
@@ -142,17 +144,18 @@ studies:
     description: A macaque learns an association (Prerau et al. 2009).
     data: {published: macaque}
     models:
-      - learning
+      - {name: learning, model: {extends: learning, observations: *no_strays}}
       - name: learning_ar
         starts: 10
         model:  # the file has no rewards, so each is replaced by its expectation
           extends: learning_ar
+          observations: *no_strays
           states:
             learning:
               next: a1 * learning + a2 * previous + reward_effect * fill(0.2 + 0.7 * correct, 0)
-      - learning_choice_rt
-      - learning_unlinked
-      - learning_choice_only
+      - {name: learning_choice_rt, model: {extends: learning_choice_rt, observations: *no_strays}}
+      - {name: learning_unlinked, model: {extends: learning_unlinked, observations: *no_strays}}
+      - {name: learning_choice_only, model: {extends: learning_choice_only, observations: *no_strays}}
     subject_figures: 0
     paper: {part: learning, replicates: 12}
 
@@ -166,8 +169,8 @@ studies:
       - {model: actor_critic, starts: 4}
       - q_learning
       - constant_accuracy
-      - {model: hybrid_rt, starts: 12}
-      - learning
+      - {name: hybrid_rt, model: *hybrid_rt, starts: 12}
+      - {name: learning, model: {extends: learning, observations: *no_strays}}
     subject_figures: 0
     paper: {part: hybrid}
     groups:
@@ -185,5 +188,8 @@ studies:
   msit_toolbox:
     description: The MSIT run of the toolbox's gamma example.
     data: {published: msit}
-    models: [msit, msit_gamma, {model: msit_switch, starts: 5}]
+    models:
+      - {name: msit, model: {extends: msit, observations: *no_strays}}
+      - {name: msit_gamma, model: {extends: msit_gamma, observations: *no_strays}}
+      - {name: msit_switch, model: {extends: msit_switch, observations: *no_strays}}
     paper: {part: msit}

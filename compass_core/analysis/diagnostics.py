@@ -18,7 +18,7 @@ from ..errors import check_count
 from ..families.special import critical_value
 from ..model.design import Design, build_design
 from ..results.fit import Fit
-from .replication import generator, open_loop_note, replicate
+from .replication import generator, replicate
 
 
 def residuals(fit: Fit, seed: int = 0) -> pd.DataFrame:
@@ -187,4 +187,4 @@ def predictive_checks(fit: Fit, draws: int = 200, seed: int = 0) -> pd.DataFrame
             p_value = min(1.0, 2 * (tail + 1) / (len(values) + 1))
             rows.append((*key, value, *np.percentile(values, (2.5, 50, 97.5)), p_value))
     columns = ["observation", "statistic", "observed", "lower", "median", "upper", "p_value"]
-    return pd.DataFrame(rows, columns=columns).assign(note=open_loop_note(fit.model, fit.table))
+    return pd.DataFrame(rows, columns=columns).assign(note="")

@@ -8,8 +8,9 @@ from ..engine.engine import States
 from ..errors import CompassError, check_probability
 from ..families.predictive import Predictive
 from ..model.model import Model
+from ..results.bands import averaged
 from ..results.fit import Fit
-from .uncertainty import estimation_variance, probability_above, trial_keys
+from .uncertainty import probability_above, trial_keys
 
 MEASURES = ["observed", "probability", "lower", "upper", "certainty"]
 
@@ -41,12 +42,11 @@ def learning_curve(
         raise CompassError(f"column must be one of the model's choices: {', '.join(choices)}.")
     j, design = fit.model.observations.index(column), fit.design
 
-    def predictor(theta: np.ndarray, posterior: States) -> np.ndarray:
-        return design.by_row(design.engine.predictors(theta, posterior.smoothed))[:, j, 0]
+    def predictor(theta: np.ndarray, posterior: States) -> tuple[np.ndarray, np.ndarray]:
+        eta = design.by_row(design.engine.predictors(theta, posterior.smoothed))
+        return eta[:, j, 0], eta[:, j, 1]
 
-    mean, variance = fit.data.predictors()[:, j].T
-    if not hold_parameters:
-        variance = variance + estimation_variance(fit, predictor)
+    mean, variance = averaged(fit.data, predictor, hold_parameters)
     sd = np.sqrt(variance)
     law = Predictive(fit.model.families[j], mean, variance)
     probability, lower, upper = law.band(level)

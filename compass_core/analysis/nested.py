@@ -15,7 +15,7 @@ from ..inference.objective import priors_of
 from ..inference.uncertainty import FIXED, OK
 from ..results.fit import Fit
 from .comparison import difference_in
-from .replication import generator, open_loop_note, refit, replicate, task_of, with_task
+from .replication import generator, refit, replicate, task_of, with_task
 from .scores import refusal_of, scores
 
 _ENOUGH = 10
@@ -62,7 +62,7 @@ def _bootstrap(full: Fit, null: Fit, draws: int, seed: int) -> tuple[float, int,
         reached += not _statistic(*fits) < observed
     p_value = reached / made if reached == _ENOUGH else (reached + 1) / (draws + 1)
     notes = [f"{unsure} of {made} refits count where their search stopped"] if unsure else []
-    return p_value, made, [*notes, open_loop_note(full.model, full.table)]
+    return p_value, made, notes
 
 
 def _check(full: Fit, null: Fit) -> None:

@@ -13,7 +13,7 @@ from ..io.columns import rows_by_subject
 from ..io.headers import with_names
 from ..model.model import Model, ModelLike, load_model
 from ..results.fit import Fit
-from .replication import generator, open_loop_note, task_of, with_task
+from .replication import generator, task_of, with_task
 from .scores import Scores, scores
 
 Truth: TypeAlias = Mapping[str, float] | pd.Series
@@ -140,7 +140,6 @@ def recover_subject(
             ]
             continue
         source, rng = with_task(models[name], shared), generator(seed, subject, name)
-        warning = open_loop_note(source, table)
         for run in range(1, runs + 1):
             simulated = simulate(source, table, truth, seed=rng, gap=options[name].get("gap"))
             fits = {
@@ -149,7 +148,6 @@ def recover_subject(
             found = _estimates(fits[name], dict(truth), models[name])
             estimates += [(subject, run, name, *row) for row in found]
             winners, note, candidates = _winners(fits, name)
-            note = "; ".join(filter(None, (note, warning)))
             choices += [
                 (subject, run, name, *pair, note, candidates)
                 for pair in zip(CRITERIA, winners, strict=True)

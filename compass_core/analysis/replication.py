@@ -6,9 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ..api import fit_again
-from ..io.columns import label_codes
 from ..model.expressions import parse
-from ..model.leaks import closed_loop, gives_away
 from ..model.model import Model
 from ..model.simulation import draw_table
 from ..results.fit import Fit
@@ -52,20 +50,3 @@ def task_of(model: Model) -> dict[str, dict]:
         if place.startswith("task.") and private.intersection(parse(text).names())
     }
     return {n: column for n, column in model.to_dict().get("task", {}).items() if n not in bound}
-
-
-def open_loop_note(model: Model, table: pd.DataFrame) -> str:
-    """A warning if a state's input follows the behaviour, but would not follow a simulation's."""
-    spec = model.spec
-    inputs = {n for state in spec.states.values() for n in parse(state.next).names(skip=("lead",))}
-    inputs -= {
-        n for section in spec.observations.values() for n in parse(section.predictor).names()
-    }
-    inputs -= {*spec.observations, *closed_loop(spec), *(s.by for s in spec.states.values())}
-    return "; ".join(
-        f"{column!r} follows {name!r} in the data, but is held fixed in simulation. "
-        "Declare it under `task:`"
-        for column in sorted(inputs.intersection(model.columns, table.columns))
-        for name in spec.observations
-        if name in table and gives_away(label_codes(table, column), label_codes(table, name))
-    )

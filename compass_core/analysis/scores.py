@@ -132,7 +132,7 @@ def _trial_cavities(fit: Fit) -> np.ndarray:
     cavities = np.empty_like(posterior.left_out)
     for j, (name, nodes) in reversed(list(enumerate(design.program.nodes.items()))):
         y, (tau, nu) = engine.node(nodes.value), engine.work.sites[:, j].T
-        if fit.model.spec.family(name).gaussian:
+        if fit.model.spec.family(name).gaussian and not nodes.outliers:
             exact = (engine.node(nodes.side) == 0) & ~np.isnan(y)
             tau = np.divide(1, engine.node(nodes.dispersion), out=tau.copy(), where=exact)
             nu = np.where(exact, tau * y, nu)

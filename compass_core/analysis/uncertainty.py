@@ -1,6 +1,6 @@
 """Uncertainty beyond one parameter or one trial at a time."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,9 +12,10 @@ from ..errors import CompassError, check_count, check_probability, did_you_mean
 from ..families.special import critical_value
 from ..inference.intervals import Profile
 from ..inference.objective import priors_of
-from ..inference.uncertainty import FIXED, NOT_IDENTIFIED, OK, ON_BOUND
+from ..inference.uncertainty import NOT_IDENTIFIED, OK, ON_BOUND
 from ..io.columns import label_code, label_codes
 from ..io.reserved import SERIES
+from ..results.bands import averaged, parameter_rows
 from ..results.fit import Fit
 from .replication import generator
 
@@ -77,40 +78,29 @@ def parameter_posterior(fit: Fit) -> pd.DataFrame:
     return table[fit.design.parameters.free]
 
 
-def draw_paths(fit: Fit, draws: int = 1000, seed: int = 0) -> "xr.DataArray":
-    """Joint draws of the states given all trials, at the estimates: (draw, trial, state)."""
+def draw_paths(
+    fit: Fit, draws: int = 1000, seed: int = 0, *, hold_parameters: bool = False
+) -> "xr.DataArray":
+    """Joint draws of the states given all trials: (draw, trial, state).
+
+    The parameters are drawn too, unless `hold_parameters`.
+    """
     import xarray as xr
 
     check_count("draws", draws)
     if fit.settings.update != "ep":
         raise CompassError("paths can be drawn only from a fit with the default update.")
-    design = fit.design
-    paths = design.engine.draw_paths(fit.theta, draws, generator(seed, *design.table.subjects))
+    design, rng = fit.design, generator(seed, *fit.subjects)
+    rows = parameter_rows(fit.data, hold_parameters)
+    rows = (rng.permutation(rows) if len(rows) > 1 else rows)[:draws]
+    paths = np.empty((draws, design.timeline.n_steps, len(design.state_labels)))
+    design.engine.warm = False
+    for i, theta in enumerate(rows):
+        own = paths[i :: len(rows)]
+        own[:] = design.engine.draw_paths(theta, len(own), rng)
     keys = {name: ("trial", column.to_numpy()) for name, column in trial_keys(fit).items()}
     coordinates = {**keys, "state": design.state_labels}
     return xr.DataArray(paths[:, design.timeline.steps], coordinates, ("draw", "trial", "state"))
-
-
-def estimation_variance(
-    fit: Fit, quantity: Callable[[np.ndarray, States], np.ndarray]
-) -> np.ndarray:
-    """What the parameters' uncertainty adds to a posterior mean's variance, by the delta method.
-
-    `quantity` takes θ and the posterior by step. Parameters without a standard error add nothing.
-    """
-    parameters, covariance = fit.design.parameters, fit.covariance.to_numpy()
-
-    def at(theta: np.ndarray) -> np.ndarray:
-        return quantity(theta, fit.design.engine.posterior(theta, fit.settings.update))
-
-    centre, index = at(fit.theta), np.flatnonzero(fit.status == OK)
-    slopes = np.empty((len(index), *centre.shape))
-    for slope, i in zip(slopes, index, strict=True):
-        theta = fit.theta.copy()
-        step = min(1e-3 * covariance[i, i] ** 0.5, (parameters.upper[i] - theta[i]) / 2)
-        theta[i] += step
-        slope[:] = (at(theta) - centre) / step
-    return (slopes * np.tensordot(covariance[np.ix_(index, index)], slopes, 1)).sum(axis=0)
 
 
 def _step_of(fit: Fit, trial: Trial) -> int:
@@ -149,21 +139,15 @@ def contrast(
     check_probability("level", level)
     start, end = _step_of(fit, first), _step_of(fit, second)
 
-    def change(_: np.ndarray, posterior: States) -> np.ndarray:
-        return posterior.smoothed.mean[end] - posterior.smoothed.mean[start]
+    def change(_: np.ndarray, posterior: States) -> tuple[np.ndarray, np.ndarray]:
+        mean, cov = posterior.smoothed.mean, posterior.smoothed.cov
+        apart, difference = (cov[start] + cov[end]).diagonal(), mean[end] - mean[start]
+        variance = apart - 2 * _covariance_between(posterior, *sorted((start, end))).diagonal()
+        still = variance <= 1e-10 * apart  # nothing but rounding
+        difference[still & (difference**2 <= 1e-10 * apart)] = 0
+        return difference, np.where(still, 0, variance)
 
-    posterior = fit.design.engine.posterior(fit.theta, fit.settings.update)
-    apart = (posterior.smoothed.cov[start] + posterior.smoothed.cov[end]).diagonal()
-    variance = apart - 2 * _covariance_between(posterior, *sorted((start, end))).diagonal()
-    still = variance <= 1e-10 * apart  # nothing but rounding
-    difference = change(fit.theta, posterior)
-    difference[still & (difference**2 <= 1e-10 * apart)] = 0
-    variance[still], note = 0, ""
-    if not hold_parameters:
-        variance += np.where(still & (difference == 0), 0, estimation_variance(fit, change))
-        if held := [name for name, status in fit.status.items() if status not in (OK, FIXED)]:
-            note = f"leaves out the uncertainty of {', '.join(held)}"
-            variance[variance == 0] = np.nan  # a noise estimated as 0 does not prove no change
+    difference, variance = averaged(fit.data, change, hold_parameters)
     sd = np.sqrt(variance)
     return pd.DataFrame(
         {
@@ -173,7 +157,7 @@ def contrast(
             "lower": difference - critical_value(level) * sd,
             "upper": difference + critical_value(level) * sd,
             "probability_rose": probability_above(difference, sd),
-            "note": note,
+            "note": "",
         }
     )
 

@@ -6,15 +6,18 @@ from typing import NamedTuple
 import numpy as np
 
 from ..families import FAMILIES
-from . import expectation, predictors, sampling, smoothing, stationary, tape
-from .filtering import MEAN, VARIANCE, Pass, forward, forward_linearised
+from . import expectation, predictors, sampling, smoothing, stationary, tape, wide
+from .filtering import KEPT, MEAN, VARIANCE, Pass, forward, forward_linearised
 from .smoothing import Smoothed
-from .system import DISPERSION, END_LOADING, FAMILY, FIRST_LOADING, SIDE, VALUE, System
+from .system import DISPERSION, END_LOADING, FAMILY, FIRST_LOADING, OUTLIERS, SIDE, VALUE, System
 from .tape import Tape
 
 SITE_TOLERANCE = 1e-9  # in posterior SDs
-MAX_SWEEPS = 300
+MAX_SWEEPS, _SIGNED_SWEEPS = 300, 60
 _IS_GAUSSIAN = [family.gaussian for family in FAMILIES.values()]
+_IS_BINARY = [family.binary for family in FAMILIES.values()]
+_WIDE = 1e-5  # an update that leaves less of a variance than this would lose too many digits
+_CERTAIN = 30.0  # in log odds
 
 
 class Moments(NamedTuple):
@@ -63,7 +66,7 @@ class Engine:
         n_observations = len(system.observations)
         self.work = Pass(
             sites=np.zeros((n_trials, n_observations, 2)),
-            updates=np.empty((n_trials, n_observations, 5)),
+            updates=np.ones((n_trials, n_observations, 5)),
             cross=np.empty((n_trials, n_observations, n)),
             filtered=np.empty((n_trials, n + 1, n)),
             predicted=np.empty((0, n + 1, n)),
@@ -73,6 +76,8 @@ class Engine:
         self.n_trials, self.n_states = n_trials, n
         self.warm = False
         self.settled = True  # whether the last run of EP converged
+        self._split: wide.Split | None = None  # made once a pass shows the initial law to be wide
+        self._examined = False
 
     def node(self, index: int) -> np.ndarray:
         """A node's value on every trial: a view, for the parameters last set."""
@@ -99,13 +104,30 @@ class Engine:
         tape.differentiate(self.tape, gradient)
         return gradient
 
-    def _propagate(self, share: float) -> float:
+    def _forward(self, work: Pass, match: bool, system: System | None = None) -> float:
+        """With one state, only smoothing needs the care that a wide initial law calls for."""
+        system, recording = system or self.system, len(work.predicted) > 0
+        if self._split is None or not (recording or self.n_states > 1):
+            value = forward(system, work, 0, self.n_trials, match)
+            examined = self._examined or self.n_states < 2
+            examined, self._examined = examined and not recording, True
+            if examined or not (work.updates[:, :, KEPT] < _WIDE).any():
+                return value
+        n = self.n_states
+        self._split = self._split or wide.Split(
+            np.zeros((n, n)), np.empty((self.n_trials, 2, n, n))
+        )
+        return wide.forward_wide(system, work, self._split, match)
+
+    def _sweep(self, share: float, sweeps: int, concave: bool) -> float:
         """Sweep until the sites' change is negligible, or `share` of what it was at first."""
         system, work, tolerance = self.system, self.work, SITE_TOLERANCE
         damping, previous = 0.0, math.inf
-        for sweep in range(MAX_SWEEPS):
-            value = forward(system, work, 0, self.n_trials, not self.warm)
-            correction, change = smoothing.backward(system, work, damping)
+        if not self.warm and not self.is_gaussian:
+            self._forward(work, True)
+        for sweep in range(sweeps):
+            value = self._forward(work, False)
+            correction, change = smoothing.backward(system, work, damping, concave)
             self.warm = math.isfinite(value + correction + change)
             if not self.warm:
                 return -math.inf
@@ -120,6 +142,16 @@ class Engine:
             previous = change
         return value + correction
 
+    def _propagate(self, share: float) -> float:
+        """If sites of negative precision fail to settle, they are allowed to move means only."""
+        if self.system.signed:
+            for _ in range(1 + self.warm):
+                value = self._sweep(share, _SIGNED_SWEEPS, False)
+                if self.warm and self.settled:
+                    return value
+                self.warm = False
+        return self._sweep(share, MAX_SWEEPS, True)
+
     def score(self, theta: np.ndarray, share: float = 0.0) -> tuple[float, np.ndarray]:
         """The marginal log-likelihood and its gradient; −∞ for invalid parameters.
 
@@ -131,10 +163,17 @@ class Engine:
     def log_likelihood(self, theta: np.ndarray) -> float:
         """As `score`, without the gradient: a Gaussian model then needs no backward pass."""
         self.set_parameters(theta)
-        if not self._gaussian().all():
+        if not self.is_gaussian:
             return self._propagate(0.0)
-        value = forward(self.system, self.work, 0, self.n_trials, False)
+        value = self._forward(self.work, False)
         return value if math.isfinite(value) else -math.inf
+
+    def filter_log_likelihood(self, theta: np.ndarray) -> float:
+        """The causal filter's, in one pass: exact if Gaussian, and otherwise close to EP's."""
+        self.set_parameters(theta)
+        value = self._forward(self.work, True)
+        self.warm = math.isfinite(value)
+        return value if self.warm else -math.inf
 
     def expected_score(self, theta: np.ndarray, posterior: States) -> tuple[float, np.ndarray]:
         """EM's objective under `posterior`, and its gradient."""
@@ -147,44 +186,72 @@ class Engine:
         shape = self.work.filtered.shape
         return self.work._replace(sites=sites, filtered=np.empty(shape), predicted=np.empty(shape))
 
-    def _smooth(self, system: System, work: Pass) -> Smoothed:
+    def _smooth(self, system: System, work: Pass, split: bool = True) -> Smoothed:
         n = self.n_states
         out = Smoothed(
             np.empty_like(work.filtered), np.empty((self.n_trials, n, n)), np.empty_like(work.sites)
         )
         smoothing.record(system, work, out)
+        if split and self._split is not None:
+            wide.smooth_wide(system, work, self._split, out)
         return out
 
     def _gaussian(self) -> np.ndarray:
         """Which observations, by trial, need no site."""
         return np.column_stack(
             [
-                _IS_GAUSSIAN[row[FAMILY]] & (self.node(row[SIDE]) == 0)
+                (_IS_GAUSSIAN[row[FAMILY]] and row[OUTLIERS] < 0) & (self.node(row[SIDE]) == 0)
                 for row in self.system.observations
             ]
         )
 
+    @property
+    def is_gaussian(self) -> bool:
+        """Whether no observation needs a site. Node 0 is the constant 0."""
+        rows = self.system.observations.tolist()
+        return all(
+            _IS_GAUSSIAN[row[FAMILY]]
+            and row[OUTLIERS] < 0
+            and (row[SIDE] == 0 or not self.node(row[SIDE]).any())
+            for row in rows
+        )
+
+    def is_saturated(self) -> bool:
+        """Whether the last pass took most values of some choice for certain."""
+        for j, row in enumerate(self.system.observations):
+            if _IS_BINARY[row[FAMILY]]:
+                sizes = np.abs(self.work.updates[~np.isnan(self.node(row[VALUE])), j, MEAN])
+                if 2 * (sizes > _CERTAIN).sum() > len(sizes):
+                    return True
+        return False
+
     def posterior(
-        self, theta: np.ndarray, update: str = "ep", censored_update: str | None = None
+        self,
+        theta: np.ndarray,
+        update: str = "ep",
+        censored_update: str | None = None,
+        share: float = 0.0,
     ) -> States:
         """Filter and smooth. EP's sites have seen the future, so the filter has its own pass.
 
         In place of "ep", the toolbox's rules take "one_step" from the predicted mean, or go on to
-        the "mode".
+        the "mode". With a `share`, as in `score`, EP starts from the filter's sites.
         """
         self.set_parameters(theta)
         work = causal = self._new_pass(np.zeros(self.work.sites.shape))
         if update == "ep":
-            forward(self.system, causal, 0, self.n_trials, True)
+            self._forward(causal, True)
         else:
             modes = update == "mode", (censored_update or update) == "mode"
             forward_linearised(self.system, causal, 0, self.n_trials, *modes)
         one_ahead = causal.updates[:, :, MEAN : VARIANCE + 1].copy()
-        if update == "ep" and not self._gaussian().all():
-            self._propagate(0.0)
+        if update == "ep" and not self.is_gaussian:
+            if share:
+                self.work.sites[:], self.warm = causal.sites, True
+            self._propagate(share)
             work = self._new_pass(self.work.sites)
-            forward(self.system, work, 0, self.n_trials, False)
-        smoothed = self._smooth(self.system, work)
+            self._forward(work, False)
+        smoothed = self._smooth(self.system, work, split=update == "ep")
         one_ahead[np.isnan(smoothed.cavities)] = np.nan
         return States(
             Moments(causal.predicted),
@@ -210,6 +277,16 @@ class Engine:
             for state, node in system.loadings[row[FIRST_LOADING] : row[END_LOADING]]:
                 dense[trials, j, system.slots[:, state]] += np.nan_to_num(self.node(node))
         return dense
+
+    def stepped(self, x: np.ndarray) -> np.ndarray:
+        """A x + b on each trial, for the parameters last set."""
+        system, trials, after = self.system, np.arange(self.n_trials), x.copy()
+        after[trials[:, None], system.slots[:, system.moving]] = 0
+        for i, j, node in system.transition:
+            after[trials, system.slots[:, i]] += self.node(node) * x[trials, system.slots[:, j]]
+        for i, node in system.inputs:
+            after[trials, system.slots[:, i]] += self.node(node)
+        return after
 
     def path_predictors(self, theta: np.ndarray, path: np.ndarray) -> np.ndarray:
         """η by trial and observation, along one path of the states."""
@@ -241,7 +318,9 @@ class Engine:
         self.set_parameters(theta)
         by_trial = self.operations_by_trial()[: None if len(plan.draws) else 0]
         states = np.empty((self.n_trials, self.n_states))
-        sampling.simulate(self.system, self.tape, by_trial, theta, plan, rng, states)
+        # Strays have their own stream, so that a seed gives the same data with and without them.
+        strays = rng.spawn(1)[0] if self.system.signed and len(plan.draws) else rng
+        sampling.simulate(self.system, self.tape, by_trial, theta, plan, rng, strays, states)
         return states
 
     def draw_paths(self, theta: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
@@ -251,11 +330,11 @@ class Engine:
         (Durbin and Koopman 2002).
         """
         smoothed = self.posterior(theta).smoothed.mean
-        gaussian, tau = self._gaussian(), self.work.sites[:, :, 0]
+        gaussian, tau = self._gaussian(), np.maximum(self.work.sites[:, :, 0], 0)
         observations = self.system.observations
         y = np.column_stack([self.node(node) for node in observations[:, VALUE]])
         noise = np.column_stack([self.node(node) for node in observations[:, DISPERSION]])
-        work = self._new_pass(self.work.sites.copy())
+        work = self._new_pass(np.dstack([tau, tau]))
         paths = np.empty((count, self.n_trials, self.n_states))
         for path in paths:
             path[:] = self.simulate(theta, rng)
@@ -266,6 +345,6 @@ class Engine:
             system = self.system._replace(values=self.system.values.copy())
             for j, node in enumerate(observations[:, VALUE]):
                 system.values[node :: system.width] = drawn[:, j]
-            forward(system, work, 0, self.n_trials, False)
+            self._forward(work, False, system)
             path += smoothed - self._smooth(system, work).moments[:, -1]
         return paths

@@ -10,13 +10,14 @@ import numpy as np
 from ..compiled import inlined, kernel, routine
 from ..families.dispatch import expected_log_density, value_score
 from ..families.special import LOG_TWO_PI
-from .filtering import observed
+from .observations import observed, with_strays
 from .smoothing import Smoothed
 from .system import (
     DISPERSION,
     END_LOADING,
     FIRST_LOADING,
     OFFSET,
+    OUTLIERS,
     VALUE,
     System,
     add_score,
@@ -148,9 +149,17 @@ def _observation_term(
     value, slope, curvature, by_dispersion = expected_log_density(
         family, side, y, dispersion, mean, variance
     )
+    # Whether this is a stray is taken to be independent of the state, which gives a lower bound.
+    value, clean, by_share, far_slope, far_curvature = with_strays(
+        system, trial, j, value, mean, variance
+    )
+    by_value = value_score(family, side, y, slope)
+    slope = clean * slope + (1 - clean) * far_slope
+    curvature = clean * curvature + (1 - clean) * (far_curvature + far_slope**2)
+    add_score(system, system.observations[j, OUTLIERS], trial, by_share)
     add_score(system, system.observations[j, OFFSET], trial, slope)
-    add_score(system, system.observations[j, DISPERSION], trial, by_dispersion)
-    add_score(system, system.observations[j, VALUE], trial, value_score(family, side, y, slope))
+    add_score(system, system.observations[j, DISPERSION], trial, clean * by_dispersion)
+    add_score(system, system.observations[j, VALUE], trial, clean * by_value)
     for entry in range(system.observations[j, FIRST_LOADING], system.observations[j, END_LOADING]):
         i = system.slots[trial, system.loadings[entry, 0]]
         amount = slope * smoothed[n, i] + curvature * cross[i]

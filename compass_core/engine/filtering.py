@@ -10,23 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ..compiled import direct, inlined, kernel
-from ..families.dispatch import is_gaussian, tilted
+from ..families.dispatch import tilted
 from ..families.special import LOG_TWO_PI
-from .system import (
-    DISPERSION,
-    FAMILY,
-    SIDE,
-    VALUE,
-    System,
-    carries_over,
-    copy,
-    multiply,
-    project,
-    read,
-    restarts,
-    slot,
-    symmetrise,
-)
+from .observations import has_outliers, is_exact, observed, weigh, with_strays
+from .system import System, carries_over, copy, multiply, project, read, restarts, slot, symmetrise
 
 # The last axis of `Pass.updates`. With M = Cov(x, η): mean += PULL M and cov −= GAIN M M'.
 # KEPT is the share of η's variance that the update leaves.
@@ -43,17 +30,6 @@ class Pass(NamedTuple):
     predicted: np.ndarray  # the same, or empty when not wanted
     moments: np.ndarray  # the running moments
     scratch: np.ndarray  # six arrays, each big enough for moments or a value per observation
-
-
-@inlined
-def observed(system: System, trial: int, j: int) -> tuple[int, float, float, float]:
-    """An observation as the families take it: family, side, value and dispersion."""
-    return (
-        system.observations[j, FAMILY],
-        read(system, system.observations[j, SIDE], trial),
-        read(system, system.observations[j, VALUE], trial),
-        read(system, system.observations[j, DISPERSION], trial),
-    )
 
 
 @inlined
@@ -75,13 +51,13 @@ def site_exponent(tau: float, nu: float, mean: float, variance: float, kept: flo
 def add_log(total: float, product: float, factor: float) -> tuple[float, float]:
     """Accumulate total + log(product) / 2, taking a logarithm only now and then."""
     product *= factor
-    if 1e-100 < product < 1e100:
+    if 1e-100 < abs(product) < 1e100:
         return total, product
-    return total + 0.5 * math.log(product), 1.0
+    return total + 0.5 * math.log(abs(product)), math.copysign(1.0, product)
 
 
 @inlined
-def _predict(system: System, work: Pass, n: int, trial: int) -> None:
+def predict(system: System, work: Pass, n: int, trial: int) -> None:
     """Move the running moments on to `trial`."""
     moments, before = work.moments, trial - 1
     if carries_over(system, n, trial):
@@ -108,32 +84,28 @@ def _predict(system: System, work: Pass, n: int, trial: int) -> None:
 
 
 @inlined
-def _update(
-    system: System, work: Pass, n: int, trial: int, j: int, match: bool
+def choose_update(
+    system: System, work: Pass, trial: int, j: int, mean: float, variance: float, match: bool
 ) -> tuple[float, float]:
-    """Take in one observation. Its log-likelihood is the first result + log(the second) / 2."""
-    family, side, y, dispersion = observed(system, trial, j)
-    moments, cross = work.moments, work.cross[trial, j]
-    if math.isnan(y):
-        return 0.0, 1.0
-    mean, variance = project(system, n, trial, j, moments, cross)
-    if is_gaussian(family, side):
+    """Fill in an observation's `updates`. Its log-likelihood is result 1 + log(result 2) / 2."""
+    _, side, y, dispersion = observed(system, trial, j)
+    if is_exact(system, j, side):
         factor = gain = 1 / (variance + dispersion)
         pull, kept = (y - mean) * gain, dispersion * gain
         exponent = -0.5 * ((y - mean) * pull + LOG_TWO_PI)
     else:
-        tau, nu = work.sites[trial, j, 0], work.sites[trial, j, 1]
+        tau, nu, log_z = work.sites[trial, j, 0], work.sites[trial, j, 1], 0.0
         if match:
-            _, slope, curvature, _ = tilted(family, side, y, dispersion, mean, variance)
+            variance = 0.0 if variance < 0 else variance
+            log_z, slope, curvature, _, _, _ = weigh(system, trial, j, mean, variance)
             tau, nu = matching_site(mean, variance, slope, curvature)
             work.sites[trial, j, 0], work.sites[trial, j, 1] = tau, nu
-        factor = kept = 1 / (1 + tau * variance)
+        kept = 1 / (1 + tau * variance)
         pull, gain = (nu - tau * mean) * kept, tau * kept
-        exponent = site_exponent(tau, nu, mean, variance, kept)
-    for a in range(n):
-        moments[n, a] += pull * cross[a]
-        for b in range(n):
-            moments[a, b] -= gain * (cross[a] * cross[b])
+        exponent = log_z if match else site_exponent(tau, nu, mean, variance, kept)
+        factor = 1.0 if match else kept
+        if abs(nu * mean) > 1e13:  # the exponent has no digits left
+            exponent = math.nan
     update = work.updates[trial, j]
     update[MEAN], update[VARIANCE], update[PULL] = mean, variance, pull
     update[GAIN], update[KEPT] = gain, kept
@@ -141,10 +113,31 @@ def _update(
 
 
 @inlined
+def _update(
+    system: System, work: Pass, n: int, trial: int, j: int, match: bool
+) -> tuple[float, float]:
+    moments, cross, update = work.moments, work.cross[trial, j], work.updates[trial, j]
+    if math.isnan(observed(system, trial, j)[2]):
+        return 0.0, 1.0
+    mean, variance = project(system, n, trial, j, moments, cross)
+    likelihood = choose_update(system, work, trial, j, mean, variance, match)
+    pull, gain = update[PULL], update[GAIN]
+    if n == 1:  # a product, which stays accurate however wide the state was
+        moments[1, 0] += pull * cross[0]
+        moments[0, 0] *= update[KEPT]
+        return likelihood
+    for a in range(n):
+        moments[n, a] += pull * cross[a]
+        for b in range(n):
+            moments[a, b] -= gain * (cross[a] * cross[b])
+    return likelihood
+
+
+@inlined
 def _forward(system: System, work: Pass, n: int, first: int, end: int, match: bool) -> float:
     total, product = 0.0, 1.0
     for trial in range(max(first, 0), end):
-        _predict(system, work, n, trial)
+        predict(system, work, n, trial)
         for j in range(len(system.observations)):
             exponent, factor = _update(system, work, n, trial, j, match)
             total, product = add_log(total + exponent, product, factor)
@@ -155,15 +148,26 @@ def _forward(system: System, work: Pass, n: int, first: int, end: int, match: bo
 @direct
 @kernel
 def forward(system: System, work: Pass, first: int, end: int, match: bool) -> float:
-    """Filter trials [first, end), and return the log-likelihood of the model with Gaussian sites.
+    """Filter trials [first, end), and return the log-likelihood of the model with its stored sites.
 
-    With `match`, each site is chosen from the past alone (assumed-density filtering): that is
-    the causal filter. Otherwise the stored sites are used.
+    With `match`, each site is chosen from the past alone (assumed-density filtering). That is the
+    causal filter, and the result is its estimate of the true model's log-likelihood.
     """
     n = work.moments.shape[1]
     if n == 1:  # the commonest case, compiled without its loops
         return _forward(system, work, 1, first, end, match)
     return _forward(system, work, n, first, end, match)
+
+
+@inlined
+def _chance_of_no_stray(system: System, work: Pass, n: int, trial: int, j: int) -> float:
+    """Under the predicted moments, which are in scratch[1]."""
+    if not has_outliers(system, j):
+        return 1.0
+    family, side, y, dispersion = observed(system, trial, j)
+    mean, variance = project(system, n, trial, j, work.scratch[1], work.scratch[2, 0])
+    log_z = tilted(family, side, y, dispersion, mean, max(variance, 0.0))[0]
+    return with_strays(system, trial, j, log_z, mean, variance)[1]
 
 
 @kernel
@@ -174,7 +178,7 @@ def forward_linearised(
     n, n_observations = work.moments.shape[1], len(system.observations)
     points = work.scratch[3, 0]  # the η at which each site is expanded
     for trial in range(first, end):
-        _predict(system, work, n, trial)
+        predict(system, work, n, trial)
         copy(work.moments, work.scratch[1], n + 1, n)
         censored = False
         for j in range(n_observations):
@@ -184,7 +188,7 @@ def forward_linearised(
             settled = attempt > 0
             for j in range(n_observations):
                 family, side, y, dispersion = observed(system, trial, j)
-                if math.isnan(y) or is_gaussian(family, side):
+                if math.isnan(y) or is_exact(system, j, side):
                     continue
                 at = project(system, n, trial, j, work.moments, work.scratch[2, 0])[0]
                 if attempt:  # short steps keep Newton's method from diverging
@@ -193,8 +197,9 @@ def forward_linearised(
                     at = min(max(at, previous - 1), previous + 1)
                 points[j] = at
                 _, slope, curvature, _ = tilted(family, side, y, dispersion, at, 0.0)
-                work.sites[trial, j, 0] = -curvature
-                work.sites[trial, j, 1] = slope - curvature * at
+                clean = _chance_of_no_stray(system, work, n, trial, j)
+                work.sites[trial, j, 0] = -clean * curvature
+                work.sites[trial, j, 1] = clean * (slope - curvature * at)
             if settled:
                 break
             copy(work.scratch[1], work.moments, n + 1, n)

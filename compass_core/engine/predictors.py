@@ -6,7 +6,7 @@ import numpy as np
 
 from ..compiled import kernel
 from ..families.dispatch import expected_log_density, tilted
-from .filtering import observed
+from .observations import observed, with_strays
 from .system import System, project
 
 
@@ -18,7 +18,7 @@ def predictor_moments(
     for trial in range(len(moments)):
         for j in range(len(system.observations)):
             mean, variance = project(system, moments.shape[2], trial, j, moments[trial], scratch)
-            out[trial, j, 0], out[trial, j, 1] = mean, variance
+            out[trial, j, 0], out[trial, j, 1] = mean, 0.0 if variance < 0 else variance
 
 
 @kernel
@@ -30,7 +30,9 @@ def log_densities(system: System, predictors: np.ndarray, expected: bool, out: n
             mean, variance = predictors[trial, j, 0], predictors[trial, j, 1]
             if math.isnan(y):
                 out[trial, j] = math.nan
-            elif expected:
-                out[trial, j] = expected_log_density(family, side, y, dispersion, mean, variance)[0]
+                continue
+            if expected:
+                log_z = expected_log_density(family, side, y, dispersion, mean, variance)[0]
             else:
-                out[trial, j] = tilted(family, side, y, dispersion, mean, variance)[0]
+                log_z = tilted(family, side, y, dispersion, mean, variance)[0]
+            out[trial, j] = with_strays(system, trial, j, log_z, mean, variance)[0]

@@ -7,10 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from ..compiled import inlined, kernel
-from ..families.dispatch import draw_value
+from ..families.dispatch import draw_stray, draw_value
+from .observations import has_outliers
 from .system import (
     DISPERSION,
     FAMILY,
+    OUTLIERS,
+    STRAY_VARIANCE,
     System,
     carries_over,
     multiply,
@@ -71,6 +74,7 @@ def simulate(
     theta: np.ndarray,
     plan: Plan,
     rng: np.random.Generator,
+    strays: np.random.Generator,
     states: np.ndarray,
 ) -> None:
     """Fill `states` and the plan's columns, rerunning the operations `by_trial` after each draw."""
@@ -110,7 +114,13 @@ def simulate(
             eta = project(system, n, trial, j, moments, scratch[0])[0]
             dispersion = read(system, system.observations[j, DISPERSION], trial)
             value = _draw(system.observations[j, FAMILY], eta, dispersion, rng)
-            system.values[column] = value + read(system, draws[row, SHIFT], trial)
+            value += read(system, draws[row, SHIFT], trial)
+            if has_outliers(system, j) and (
+                strays.random() < read(system, system.observations[j, OUTLIERS], trial)
+            ):
+                width = read(system, system.observations[j, STRAY_VARIANCE], trial)
+                value = draw_stray(system.observations[j, FAMILY], eta, width, strays)
+            system.values[column] = value
             run(tape, by_trial, theta, trial, trial + 1)
             if draws[row, RECORDED] != draws[row, COLUMN]:
                 system.values[column] = read(system, draws[row, RECORDED], trial)

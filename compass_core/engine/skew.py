@@ -11,7 +11,7 @@ import numpy as np
 from ..compiled import kernel
 from ..families.dispatch import is_gaussian, tilted
 from .engine import Engine
-from .filtering import observed
+from .observations import observed
 from .system import System
 
 _LONGEST_LAG = 300

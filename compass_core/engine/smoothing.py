@@ -18,24 +18,14 @@ from typing import NamedTuple
 import numpy as np
 
 from ..compiled import direct, inlined, kernel
-from ..families.dispatch import is_gaussian, tilted, value_score
-from .filtering import (
-    GAIN,
-    KEPT,
-    MEAN,
-    PULL,
-    VARIANCE,
-    Pass,
-    add_log,
-    matching_site,
-    observed,
-    site_exponent,
-)
+from .filtering import GAIN, KEPT, MEAN, PULL, VARIANCE, Pass, add_log, matching_site, site_exponent
+from .observations import is_exact, observed, weigh
 from .system import (
     DISPERSION,
     END_LOADING,
     FIRST_LOADING,
     OFFSET,
+    OUTLIERS,
     VALUE,
     System,
     add_score,
@@ -157,7 +147,7 @@ def _undo_update(system: System, work: Pass, n: int, trial: int, j: int) -> Undo
         back[n, a] += residual * c[a]
         for b in range(n):
             back[a, b] += precision * (c[a] * c[b]) - gain * (c[a] * w[b] + w[a] * c[b])
-    mean = update[MEAN] + later + update[VARIANCE] * residual
+    mean = update[MEAN] + update[VARIANCE] * update[PULL] + kept * later
     variance = kept * (update[VARIANCE] - kept * narrowing)
     return residual, precision, narrowing, mean, 0.0 if variance < 0 else variance
 
@@ -217,27 +207,30 @@ def _clear(matrix: np.ndarray, n: int) -> None:
 
 
 @inlined
-def _backward(system: System, work: Pass, n: int, damping: float) -> tuple[float, float]:
+def _backward(
+    system: System, work: Pass, n: int, damping: float, concave: bool
+) -> tuple[float, float]:
     _clear(work.moments, n)
     total, product, change = 0.0, 1.0, 0.0
     for steps_back in range(len(work.filtered)):
         trial = max(len(work.filtered) - 1 - steps_back, 0)
         _step_back(system, work, n, trial, True)
         for j in range(len(system.observations) - 1, -1, -1):
-            family, side, y, dispersion = observed(system, trial, j)
+            _, side, y, _ = observed(system, trial, j)
             if math.isnan(y):
                 continue
             undone = _undo_update(system, work, n, trial, j)
             slope, precision, _, mean, variance = undone
-            if is_gaussian(family, side):
+            if is_exact(system, j, side):
                 by_dispersion = 0.5 * (slope * slope - precision)
                 _score_loadings(system, work, n, trial, j, slope)
             else:
                 tau, nu = work.sites[trial, j, 0], work.sites[trial, j, 1]
                 mean, variance, kept = _cavity(tau, slope, mean, variance)
-                log_z, slope, curvature, by_dispersion = tilted(
-                    family, side, y, dispersion, mean, variance
+                log_z, slope, curvature, by_dispersion, by_value, by_share = weigh(
+                    system, trial, j, mean, variance
                 )
+                curvature = 0.0 if concave and curvature > 0 else curvature
                 _score_loadings(system, work, n, trial, j, slope)
                 total += log_z - site_exponent(tau, nu, mean, variance, kept)
                 total, product = add_log(total, product, 1 / kept)
@@ -245,9 +238,8 @@ def _backward(system: System, work: Pass, n: int, damping: float) -> tuple[float
                 new_tau += damping * (tau - new_tau)
                 new_nu += damping * (nu - new_nu)
                 change = max(change, _replace_site(work, n, trial, j, undone, new_tau, new_nu))
-                if varies(system, system.observations[j, VALUE]):
-                    by_value = value_score(family, side, y, slope)
-                    add_score(system, system.observations[j, VALUE], trial, by_value)
+                add_score(system, system.observations[j, VALUE], trial, by_value)
+                add_score(system, system.observations[j, OUTLIERS], trial, by_share)
             add_score(system, system.observations[j, OFFSET], trial, slope)
             add_score(system, system.observations[j, DISPERSION], trial, by_dispersion)
         if system.restart[trial] >= 0:
@@ -257,8 +249,8 @@ def _backward(system: System, work: Pass, n: int, damping: float) -> tuple[float
 
 @direct
 @kernel
-def backward(system: System, work: Pass, damping: float) -> tuple[float, float]:
-    """Update every site, and leave the score in the system.
+def backward(system: System, work: Pass, damping: float, concave: bool) -> tuple[float, float]:
+    """Update every site, and leave the score in the system. `concave` allows no negative precision.
 
     Returns what the true densities add to the forward pass's log-likelihood, and the largest
     change that a site made to its posterior.
@@ -266,8 +258,8 @@ def backward(system: System, work: Pass, damping: float) -> tuple[float, float]:
     clear_score(system)
     n = work.moments.shape[1]
     if n == 1:
-        return _backward(system, work, 1, damping)
-    return _backward(system, work, n, damping)
+        return _backward(system, work, 1, damping, concave)
+    return _backward(system, work, n, damping, concave)
 
 
 @inlined
@@ -286,11 +278,11 @@ def _record(system: System, work: Pass, out: Smoothed, n: int) -> None:
             if moments[i, i] < 0:
                 moments[i, i] = 0.0
         for j in range(len(system.observations) - 1, -1, -1):
-            family, side, y, dispersion = observed(system, trial, j)
+            _, side, y, dispersion = observed(system, trial, j)
             mean = variance = math.nan
             if not math.isnan(y):
                 residual, precision, _, mean, variance = _undo_update(system, work, n, trial, j)
-                if is_gaussian(family, side):
+                if is_exact(system, j, side):
                     mean, variance = y - residual / precision, max(1 / precision - dispersion, 0.0)
                 else:
                     mean, variance, _ = _cavity(work.sites[trial, j, 0], residual, mean, variance)

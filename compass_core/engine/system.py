@@ -20,6 +20,8 @@ from ..compiled import inlined
 
 # The columns of `System.observations`.
 FAMILY, VALUE, SIDE, OFFSET, DISPERSION, FIRST_LOADING, END_LOADING = range(7)
+# The share of outliers, or -1 for none; the value on η's scale; and a stray's variance there.
+OUTLIERS, STRAY_VALUE, STRAY_VARIANCE = range(7, 10)
 
 
 class System(NamedTuple):
@@ -40,6 +42,7 @@ class System(NamedTuple):
     fresh: np.ndarray  # (restart, element): whether it starts afresh
     initial: np.ndarray  # (restart, 2n + 1, n): its moments, then A for stationary states
     initial_score: np.ndarray
+    signed: bool  # sites may have negative precisions, and a pass through them negative variances
 
 
 @inlined
@@ -154,4 +157,4 @@ def project(
     for entry in range(first, end):
         row = slot(system, n, trial, system.loadings[entry, 0])
         variance += read(system, system.loadings[entry, 1], trial) * cross[row]
-    return mean, 0.0 if variance < 0 else variance
+    return mean, 0.0 if variance < 0 and not system.signed else variance

@@ -8,10 +8,12 @@ import numpy as np
 
 from ..compiled import inlined, named, routine
 from . import FAMILIES
-from .family import INVALID, Tilted
+from .family import INVALID, POSITIVE, Tilted
+from .normal import draw_normal
 
 CODES = {name: code for code, name in enumerate(FAMILIES)}
 _GAUSSIAN = sum(FAMILIES[name].gaussian << code for name, code in CODES.items())
+_POSITIVE = sum((FAMILIES[name].support is POSITIVE) << code for name, code in CODES.items())
 
 
 def _switch(field: str, code: int = 0) -> Callable[..., Any]:
@@ -64,3 +66,9 @@ def value_score(family: int, side: float, y: float, slope: float) -> float:
 def draw_value(family: int, eta: float, dispersion: float, rng: np.random.Generator) -> float:
     """One observation in its column's units, before any shift."""
     return math.nan if math.isnan(eta + dispersion) else _draw(family, (eta, dispersion, rng))
+
+
+@inlined
+def draw_stray(family: int, eta: float, variance: float, rng: np.random.Generator) -> float:
+    value = draw_normal(eta, variance, rng)
+    return math.exp(value) if _POSITIVE >> family & 1 else value

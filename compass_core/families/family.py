@@ -45,6 +45,9 @@ POSITIVE = Support(
 )
 
 
+STRAY_LOG_SD = 4.0  # of a stray's logarithm, in a positive family
+
+
 def least_squares(x: np.ndarray, residuals: np.ndarray, weights: Any = 1.0) -> np.ndarray:
     """One Newton step of a GLM whose columns are the rows of x, which may be dependent."""
     normal = (x * weights) @ x.T
@@ -68,7 +71,7 @@ class Family:
     equation: str  # for the report: a format with {column}, {predictor}, {dispersion} and {shift}
     support: Support
     dispersion: str | None = None  # the model's key for its variance or shape
-    optional: tuple[str, ...] = ()  # which of the keys `censor` and `shift` it takes
+    optional: tuple[str, ...] = ()  # which of `censor`, `shift` and `outliers` it takes
 
     gaussian: bool = False  # y is η plus normal noise, which the filter takes in exactly
     logged: bool = False

@@ -30,8 +30,10 @@ _integrate = integrator(_density)
 
 @routine
 def tilted_gamma(side: float, y: float, a: float, mean: float, variance: float) -> Tilted:
-    if y <= 0 or not 0 < a < 1e9:
-        return 0.0 if side > 0 and y <= 0 else math.nan, 0.0, 0.0, 0.0
+    if not 0 < a < 1e9:
+        return math.nan, 0.0, 0.0, 0.0
+    if y <= 0:
+        return 0.0 if side > 0 else -math.inf, 0.0, 0.0, 0.0
     log_y, shape = math.log(y), (a, a * math.log(a) - math.lgamma(a), log_minus_digamma(a))
     sharpness = min(0.35, 0.7 / math.sqrt(a))
     log_z, slope, curvature, by_shape = _integrate(side, shape, sharpness, log_y - mean, variance)
@@ -79,7 +81,7 @@ GAMMA = Family(
     equation="{column} ~ {shift}Gamma(mean exp({predictor}), shape {dispersion})",
     support=POSITIVE,
     dispersion="shape",
-    optional=("censor", "shift"),
+    optional=("censor", "shift", "outliers"),
     tilted=tilted_gamma,
     expected=_expected,
     draw=_draw,

@@ -11,7 +11,7 @@ from .special import LOG_TWO_PI, normal_tail
 
 
 @routine
-def _tilted(side: float, y: float, noise: float, mean: float, variance: float) -> Tilted:
+def tilted_normal(side: float, y: float, noise: float, mean: float, variance: float) -> Tilted:
     precision = 1 / (noise + variance)
     if side == 0:
         slope, curvature = (y - mean) * precision, -precision
@@ -23,14 +23,14 @@ def _tilted(side: float, y: float, noise: float, mean: float, variance: float) -
     return log_z, slope, curvature, 0.5 * (slope * slope + curvature)
 
 
-_average = averager(_tilted)
+_average = averager(tilted_normal)
 
 
 @routine
 def _expected(side: float, y: float, noise: float, mean: float, variance: float) -> Tilted:
     if side != 0:
         return _average(side, y, noise, mean, variance, 0.5 * math.sqrt(noise), False)
-    value, slope, curvature, by_noise = _tilted(side, y, noise, mean, 0.0)
+    value, slope, curvature, by_noise = tilted_normal(side, y, noise, mean, 0.0)
     lost = 0.5 * variance * (1 / noise)
     return value - lost, slope, curvature, by_noise + lost / noise
 
@@ -55,9 +55,9 @@ NORMAL = Family(
     equation="{column} ~ Normal({predictor}, variance {dispersion})",
     support=REAL,
     dispersion="variance",
-    optional=("censor",),
+    optional=("censor", "outliers"),
     gaussian=True,
-    tilted=_tilted,
+    tilted=tilted_normal,
     expected=_expected,
     draw=draw_normal,
     mean=lambda law: law.mean,

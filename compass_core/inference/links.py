@@ -63,8 +63,8 @@ class Links(NamedTuple):
     def invert(self, z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """θ and dθ/dz, for one z or for rows of them."""
         if z.ndim > 1:
-            theta, slope = zip(*map(self.invert, np.ascontiguousarray(z)), strict=True)
-            return np.array(theta), np.array(slope)
+            theta, slope = Links(*(np.tile(end, len(z)) for end in self)).invert(z.ravel())
+            return theta.reshape(z.shape), slope.reshape(z.shape)
         result = np.empty(len(z)), np.empty(len(z))
         _invert(z, self.lower, self.upper, *result)
         return result

@@ -9,7 +9,7 @@ from ..model.spec import Prior
 from .space import Objective, SearchSpace
 
 
-def _log_density(prior: Prior, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def log_density(prior: Prior, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """A prior's log density up to a constant, and its derivative."""
 
     def power(exponent: float, base: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -46,8 +46,8 @@ def with_priors(design: Design, objective: Objective) -> Objective:
         value, gradient = objective(theta, share)
         with np.errstate(divide="ignore", invalid="ignore"):
             for prior, index in priors:
-                log_density, slope = _log_density(prior, theta[index])
-                value += log_density.sum()
+                own, slope = log_density(prior, theta[index])
+                value += own.sum()
                 gradient[index] += slope
         return value if math.isfinite(value) else -math.inf, gradient
 
@@ -59,5 +59,7 @@ def search_space(
 ) -> SearchSpace:
     """The design's log posterior around `theta`. Its values lack `design.log_jacobian`."""
     parameters = design.parameters
+    running_off = bool if objective else design.engine.is_saturated
     objective = with_priors(design, objective or design.engine.score)
-    return SearchSpace(objective, theta, parameters.free, parameters.lower, parameters.upper, scale)
+    limits = parameters.lower, parameters.upper, scale
+    return SearchSpace(objective, theta, parameters.free, *limits, running_off)

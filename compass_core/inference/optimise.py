@@ -9,6 +9,7 @@ from ..compiled import kernel
 from .space import SearchSpace
 
 TOLERANCE = 1e-9  # of g' H⁻¹ g: the squared distance to the optimum, in standard errors
+_NEAR = 1e-3  # the same, for a climb that only ranks its maximum
 _CATCH_UP = 0.1  # how far EP may lag behind a step of the search
 
 
@@ -97,7 +98,13 @@ def ascend(
         slack = 1e-3 * abs(new_value - value)
         u, value, gradient = reached, new_value, new_gradient
         trace.append(value)
+        if is_endless(space, trace):
+            break
     return Point(u, value, gradient)
+
+
+def is_endless(space: SearchSpace, trace: list[float]) -> bool:
+    return len(trace) > 5 and trace[-1] - trace[-6] < 0.05 and space.running_off()
 
 
 def _row_of_curvature(
@@ -163,6 +170,16 @@ def examine(space: SearchSpace, u: np.ndarray) -> tuple[Point, np.ndarray]:
     return point, curvature(space, point, 1e-4, 2e-3)
 
 
+def scout(space: SearchSpace, iterations: int) -> Point:
+    """A quick climb, which ends close enough to a maximum to tell how high that is."""
+    point = Point(np.zeros(space.size), *space(np.zeros(space.size), 1.0))
+    if point.value == -math.inf:
+        return point
+    budget = min(iterations, 30 + 10 * space.size)
+    end = ascend(space, point, first_metric(space, point), [], budget, _NEAR)
+    return Point(end.u, *space(end.u, _CATCH_UP))
+
+
 def maximise(
     space: SearchSpace, iterations: int = 1000, start: np.ndarray | None = None
 ) -> Optimum:
@@ -176,6 +193,8 @@ def maximise(
         # BFGS forgets slowly, so a long climb pauses to measure the curvature afresh.
         budget = min(iterations + 1 - len(trace), 30 + 10 * space.size)
         reached = ascend(space, point, inverse, trace, budget, 0.3 * TOLERANCE)
+        if is_endless(space, trace):
+            return Optimum(reached, np.full((space.size,) * 2, math.nan), math.nan, False, trace)
         point, information = examine(space, reached.u)
         values, vectors = spectrum(information)
         inverse = invert(values, vectors, 1e-5)

@@ -9,15 +9,17 @@ from ..errors import CompassError, ModelError
 from ..model.design import Design
 from .em import EM, forget_imputed
 from .objective import priors_of, search_space
-from .optimise import Optimum, examine, invert, maximise, spectrum
+from .optimise import Optimum, examine, invert, is_endless, maximise, scout, spectrum
 from .options import Settings
+from .scatter import scattered
 from .space import SearchSpace
 from .starts import Start
-from .uncertainty import FIXED, NOT_CONVERGED, OK, Estimate, assess, without_errors
+from .uncertainty import NOT_CONVERGED, NOT_IDENTIFIED, Estimate, assess, without_errors
 
 NO_ERROR = "no standard error"  # a status: the estimate is not a maximum of the likelihood
-_SURE_SIGN = 1.5  # standard errors from 0, within which a loading's other sign is tried too
-_RETRIES = 3  # random starts after a fit that is flagged
+_MOST_STARTS, _CONFIRMATIONS = 64, 3
+_RIVAL = 5.0  # maxima further below the best than this are no sign of a rough likelihood
+_SAME = 0.05  # maxima closer than this in height count as one
 
 
 class Search(NamedTuple):
@@ -28,10 +30,40 @@ class Search(NamedTuple):
     reached: list[float]  # the objective reached from each start
 
 
+def _moving_choices(design: Design) -> list[int]:
+    """Where in θ the parameters lie that can drive a choice's predictor without limit."""
+    program, nodes = design.program, list[int]()
+    for j, own in enumerate(program.nodes.values()):
+        if design.model.families[j].binary:
+            nodes.append(own.offset)
+            tables = (program.transition, program.inputs, program.noise, program.loadings)
+            if program.loadings_of(j):
+                nodes += [row[-1] for table in (*tables, program.starts) for row in table]
+    spans = design.parameters.spans
+    index = (i for name in program.parameters_of(nodes) for i in np.r_[spans[name]])
+    return [i for i in index if design.parameters.free[i]]
+
+
+def _climb(
+    design: Design, space: SearchSpace, iterations: int, u: np.ndarray | None = None
+) -> tuple[Estimate, list[float]]:
+    """Where the maximum lies at infinity, what leads there is held, and the rest is fitted."""
+    optimum = maximise(space, iterations, u)
+    if optimum.converged or not is_endless(space, optimum.trace):
+        return assess(space, optimum), optimum.trace
+    held, theta = _moving_choices(design), space.visit(optimum.point.u).copy()
+    rest = space.holding(theta, held)
+    rest.running_off = bool
+    estimate = without_errors(theta, optimum.point.value, rest.index, NOT_CONVERGED)
+    if rest.size:
+        estimate = assess(rest, maximise(rest, iterations))
+    for i in held:
+        estimate.status[i] = NOT_IDENTIFIED
+    return estimate, optimum.trace
+
+
 def _accelerated(design: Design, start: Start, settings: Settings) -> tuple[Estimate, list[float]]:
-    space = search_space(design, *start)
-    optimum = maximise(space, settings.iterations)
-    return assess(space, optimum), optimum.trace
+    return _climb(design, search_space(design, *start), settings.iterations)
 
 
 def _plain(design: Design, start: Start, settings: Settings) -> tuple[Estimate, list[float]]:
@@ -86,47 +118,14 @@ def _invalid(design: Design, theta: np.ndarray) -> ModelError:
     )
     cause = (
         "Look for a negative variance, an observation with no variance at all, "
-        "a gamma shift above a value, or a state that explodes."
+        "a gamma shift above a value, correlations that no matrix can have, "
+        "or a state that explodes."
     )
     if design.program.has_stationary and np.isnan(design.engine.system.initial).any():
         cause = "A state is `stationary`, but its transition is unstable."
     return ModelError(
         f"the likelihood cannot be computed{' at ' + values[:300] if values else ''}. {cause}"
     )
-
-
-def _scattered(around: SearchSpace, rng: np.random.Generator) -> np.ndarray:
-    """A valid random start: large steps, and now and then the opposite sign."""
-    u, flip = rng.normal(0, 1.5, around.size), around.index[rng.random(around.size) < 0.25]
-    while True:
-        theta = around.visit(u).copy()
-        flip = flip[(around.lower[flip] < -theta[flip]) & (-theta[flip] < around.upper[flip])]
-        theta[flip] *= -1
-        if around.objective(theta, 1.0)[0] > -math.inf or not u.any():
-            return theta
-        u, flip = np.trunc(500 * u) / 1000, flip[:0]
-
-
-def _further_starts(
-    design: Design, start: Start, first: Estimate, settings: Settings
-) -> list[np.ndarray]:
-    """The starts to try after the first: those asked for, or else those its result calls for."""
-    starts, count = [], (settings.starts or 1) - 1
-    if settings.starts is None and settings.method == "accelerated":
-        parameters = design.parameters
-        # A loading's two signs are separate optima, and one near 0 says little about the other.
-        for name in design.program.loading_parameters:
-            i, end = parameters.spans[name].start, parameters.spans[name].stop
-            weak = first.theta[i] ** 2 < _SURE_SIGN**2 * first.covariance[i, i] and end == i + 1
-            if weak and parameters.lower[i] < -start.theta[i] < parameters.upper[i]:
-                starts.append(start.theta.copy())
-                starts[-1][i] *= -1
-        if design.program.states and not set(first.status) <= {OK, FIXED}:
-            count = _RETRIES
-    if count:
-        rng, around = np.random.default_rng(settings.seed), search_space(design, *start)
-        starts += [_scattered(around, rng) for _ in range(count)]
-    return starts
 
 
 def search(design: Design, start: Start, settings: Settings) -> Search:
@@ -145,12 +144,41 @@ def search(design: Design, start: Start, settings: Settings) -> Search:
     best, trace = run(design, start, settings)
     if trace[0] == -math.inf:
         raise _invalid(design, start.theta)
-    reached = [best.value]
-    for theta in _further_starts(design, start, best, settings):
-        other, other_trace = run(design, Start(theta, start.scale), settings)
+    reached, further = [best.value], scattered(design, start, settings.seed)
+    endless = NOT_IDENTIFIED in best.status and design.engine.is_saturated()
+    adaptive = (
+        settings.method == "accelerated" and not endless and len(trace) <= settings.iterations
+    )
+    while len(reached) < (settings.starts or (_needed(design, reached) if adaptive else 1)):
+        theta = next(further)
+        if settings.method == "accelerated":
+            space = search_space(design, theta, start.scale)
+            top = scout(space, settings.iterations)
+            if not top.value > best.value + (-_SAME if NOT_CONVERGED in best.status else 1e-3):
+                reached.append(min(top.value, best.value))
+                continue
+            other, other_trace = _climb(design, space, settings.iterations, top.u)
+        else:
+            other, other_trace = run(design, Start(theta, start.scale), settings)
         reached.append(other.value)
         # Ties go to the earlier start, and near-ties to the one that converged.
         margin = (NOT_CONVERGED in other.status) - (NOT_CONVERGED in best.status)
         if other.value > best.value + 1e-6 + 1e-3 * margin:
             best, trace = other, other_trace
     return Search(best, trace, reached)
+
+
+def _needed(design: Design, reached: list[float]) -> int:
+    """How many starts the model's form calls for, and the maxima that they have shown so far."""
+    program, given = design.program, design.parameters
+    free = {name for name, span in given.spans.items() if given.free[span].any()}
+    shaping = free & program.shaping_parameters
+    noises = free & program.parameters_of(program.noise[:, 2])
+    if not shaping and not noises:
+        return 1
+    heights = np.sort(reached)[::-1]
+    rivals = heights[heights > heights[0] - _RIVAL]
+    distinct = 1 + int((np.diff(rivals) < -_SAME).sum())
+    confirmed = (heights > heights[0] - _SAME).sum() >= _CONFIRMATIONS
+    count = max(_CONFIRMATIONS + 3 * len(shaping), 4 * distinct * (distinct - 1))
+    return min(_MOST_STARTS, count if confirmed else max(count, len(reached) + 1))

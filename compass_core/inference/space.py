@@ -55,6 +55,7 @@ class SearchSpace:
     """`objective` over the free parameters, with u = 0 at `theta`.
 
     `scale` is a change in each parameter that matters, or infinite if only its ratios do.
+    `running_off` says whether the point last visited is on the way to a maximum at infinity.
     """
 
     def __init__(
@@ -65,7 +66,9 @@ class SearchSpace:
         lower: np.ndarray,
         upper: np.ndarray,
         scale: np.ndarray,
+        running_off: Callable[[], bool] = bool,
     ) -> None:
+        self.running_off = running_off
         self.objective, self.lower, self.upper, self.scale = objective, lower, upper, scale
         self.theta = theta.copy()  # the point last visited, fixed parameters included
         self.index = free.nonzero()[0]
@@ -96,4 +99,5 @@ class SearchSpace:
         free = np.zeros(len(theta), bool)
         free[self.index] = True
         free[held] = False
-        return SearchSpace(self.objective, theta, free, self.lower, self.upper, self.scale)
+        limits = self.lower, self.upper, self.scale
+        return SearchSpace(self.objective, theta, free, *limits, self.running_off)

@@ -49,6 +49,14 @@ def _spread(y: np.ndarray, residuals: np.ndarray, pace: float) -> _Spread:
     return _Spread(total, near - drift / 2, drift)
 
 
+def _usual(y: np.ndarray) -> np.ndarray | None:
+    """Which values lie near the rest, or None if all do."""
+    ordered = np.sort(y)
+    low, high = ordered[len(y) // 20], ordered[-1 - len(y) // 20]
+    usual = np.abs(y - (low + high) / 2) <= 1.5 * (high - low)
+    return None if low == high or usual.all() else usual
+
+
 def _interior(lower: float, upper: float) -> float:
     if lower < 0 < upper:
         return 0.0
@@ -71,7 +79,7 @@ class _Starter:
         self.free = {name for name, span in parameters.spans.items() if any(parameters.free[span])}
 
     def used_by(self, nodes: Iterable[int]) -> list[str]:
-        used = self.free & frozenset().union(*(self.nodes[node].parameters for node in nodes))
+        used = self.free & self.program.parameters_of(nodes)
         return [name for name in self.parameters.spans if name in used]
 
     def is_open(self, name: str) -> bool:
@@ -161,6 +169,9 @@ class _Starter:
             return self.static_predictor(j, nodes.offset)[seen]
 
         slopes = {name: self.response(name, eta) for name in names}
+        if nodes.outliers and len(y) and (usual := _usual(y)) is not None:
+            seen[seen] = usual
+            y, slopes = y[usual], {name: slope[usual] for name, slope in slopes.items()}
         if open_names := list(filter(self.is_open, names)):
             self.fit_glm({name: slopes[name] for name in open_names}, y, eta, seen, family)
         spread = self.logit_spread if family.binary else _spread(y, y - eta(), self.pace)

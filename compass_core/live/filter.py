@@ -114,7 +114,7 @@ class LiveFilter:
         self._shifted = [
             (name, self.model.program.nodes[name].value)
             for name, section in spec.observations.items()
-            if section.shift
+            if section.shift and not self.model.program.nodes[name].outliers
         ]
         # Every kernel runs once now, so that no trial waits for the compiler.
         window.load([0.0] * (len(window.inputs) + 3))

@@ -16,21 +16,18 @@ from ..families.predictive import Predictive
 from ..inference.options import Update
 from ..model.checks import trace_fault
 from ..model.design import Design, build_design
-from ..model.expressions import Tree, parse
+from ..model.expressions import parse
+from ..model.linear import Need
 from ..model.model import Model
-from ..model.program import COLUMN_LEAVES, Need
-
-
-def _depth(tree: Tree, function: str) -> int:
-    return (tree.kind == function) + max((_depth(a, function) for a in tree.arguments), default=0)
+from ..model.program import COLUMN_LEAVES
 
 
 def _refuse_foresight(model: Model) -> None:
     spec = model.spec
     for place, text in spec.expressions():
         tree, (group, name, *keys) = parse(text), place.split(".")
-        steps = group == "shared_noise" or (group == "states" and "initial" not in keys)
-        if group != "task" and _depth(tree, "lead") > steps:
+        steps = "noise" in group or (group == "states" and "initial" not in keys)
+        if group != "task" and tree.depth("lead") > steps:
             raise ModelError(f"{place}: needs a later trial's column, so it cannot run live.")
         copied = (
             group == "states" and "initial" in keys and name in spec.states and spec.states[name].by
@@ -108,7 +105,7 @@ class Window:
             [(node, n.condition, n.kind == "observed") for n, node in needs], np.int64
         ).reshape(-1, 3)
         self.memory = 1 + max(
-            (_depth(parse(text), "lag") for _, text in model.spec.expressions()), default=0
+            (parse(text).depth("lag") for _, text in model.spec.expressions()), default=0
         )
 
     def _design(self, trial: Mapping[str, Any]) -> Design:

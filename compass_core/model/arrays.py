@@ -77,6 +77,7 @@ def build_engine(
         values, score, *sizes, layout.first_varying, layout.end_varying,
         program.moving, program.transition, program.inputs, program.noise,
         program.observations, program.loadings, slots, restart, fresh, initial, initial_score,
+        program.has_outliers,
     )  # fmt: skip
     operations = Tape(
         values, score, *sizes, n_steps, layout.of_data, layout.of_parameters,

@@ -12,7 +12,8 @@ from ..families.family import Family
 from ..io.columns import label
 from ..io.table import Table
 from .graph import LEAF
-from .program import Need, Program
+from .linear import Need
+from .program import Program
 from .timeline import Timeline
 
 _SKIP = "or skip such trials with `when`"

@@ -19,6 +19,8 @@ from .parameters import Parameters, expand
 from .program import Program
 from .timeline import Timeline, build_timeline
 
+_ISOLATED = 0.5  # a value below this share of the fifth percentile may be a stray
+
 
 @dataclass(frozen=True, eq=False)
 class Design:
@@ -105,6 +107,10 @@ def build_design(
         model, program, table, timeline, parameters, labels, spans, engine, gap, drop_censored
     )
     design.refresh()
+    for name, summary in spec.summaries.items():
+        nodes = program.nodes.get(summary.column)  # an observation counts as the model takes it
+        values = engine.node(nodes.recorded) if nodes else table.numbers[summary.column]
+        parameters.start[parameters.spans[name]] = summary.of(values)
     if check and not program.simulating:
         Checks(program, table, timeline, engine, initial_steps).run()
         _bound_shifts(design)
@@ -112,13 +118,15 @@ def build_design(
 
 
 def _bound_shifts(design: Design) -> None:
-    """A free shift lies below the smallest value that it applies to."""
+    """A free shift lies below the smallest value that it applies to, apart from any strays."""
     parameters, spec, read = design.parameters, design.model.spec, design.engine.node
     for name, nodes in design.program.nodes.items():
         if (shift := spec.observations[name].shift) not in parameters.spans:
             continue
         by, span = spec.parameters[shift].by, parameters.spans[shift]
         values = np.where(read(nodes.side) > 0, np.nan, read(nodes.recorded))
+        if nodes.outliers and np.isfinite(values).any():
+            values[values < _ISOLATED * np.nanquantile(values, 0.05)] = np.nan
         levels = design.leaf("level", by).astype(int) if by else np.zeros(len(values), int)
         np.fmin.at(parameters.upper[span], levels, values - 1e-7 * np.abs(values))
         if (parameters.free & (parameters.upper <= parameters.lower))[span].any():

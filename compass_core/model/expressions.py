@@ -41,8 +41,27 @@ class Tree(NamedTuple):
         for argument in () if self.kind in skip else self.arguments:
             yield from argument.names(skip)
 
-    def calls(self, function: str) -> bool:
-        return self.kind == function or any(argument.calls(function) for argument in self.arguments)
+    def terms(self) -> Iterator["Tree"]:
+        """The trees whose sum this is."""
+        if self.kind not in ("+", "-"):
+            yield self
+            return
+        yield from self.arguments[0].terms()
+        for term in self.arguments[1].terms():
+            yield term if self.kind == "+" else Tree("-", (number(0), term))
+
+    def text(self) -> str:
+        """An expression that parses to this tree."""
+        parts = [argument.text() for argument in self.arguments]
+        if not parts:
+            return quote(self.value) if self.kind == "name" else repr(self.value)
+        if self.kind in FUNCTIONS:
+            return f"{self.kind}({', '.join(parts)})"
+        return f"({parts[0]} {self.kind} {parts[1]})"
+
+    def depth(self, function: str) -> int:
+        """How deeply calls of a function are nested."""
+        return (self.kind == function) + max((a.depth(function) for a in self.arguments), default=0)
 
 
 def number(value: float) -> Tree:
@@ -95,10 +114,10 @@ def _convert(node: ast.expr, atoms: list[Tree]) -> Tree:
         case ast.UnaryOp(op=ast.Not(), operand=operand):
             return Tree("==", (*each(operand), number(0)))
         case ast.BoolOp(op=joiner, values=values):
-            return _chain(_OPERATORS[type(joiner)], each(*values))
+            return chain(_OPERATORS[type(joiner)], each(*values))
         case ast.Compare(left=left, ops=ops, comparators=rest):
             pairs = zip(ops, pairwise(each(left, *rest)), strict=True)
-            return _chain("and", tuple(Tree(_OPERATORS[type(op)], pair) for op, pair in pairs))
+            return chain("and", tuple(Tree(_OPERATORS[type(op)], pair) for op, pair in pairs))
         case ast.Call(func=ast.Name(id=placeholder), args=arguments, keywords=[]):
             name = str(atoms[int(placeholder[1:])].value)
             if name not in FUNCTIONS:
@@ -110,8 +129,8 @@ def _convert(node: ast.expr, atoms: list[Tree]) -> Tree:
     raise SyntaxError
 
 
-def _chain(kind: str, trees: tuple[Tree, ...]) -> Tree:
-    return trees[0] if len(trees) == 1 else Tree(kind, (trees[0], _chain(kind, trees[1:])))
+def chain(kind: str, trees: tuple[Tree, ...]) -> Tree:
+    return trees[0] if len(trees) == 1 else Tree(kind, (trees[0], chain(kind, trees[1:])))
 
 
 def quote(name: str) -> str:

@@ -61,6 +61,12 @@ class Graph:
             (code, arguments), Node(code, arguments, ("", ""), 0.0, by_trial, parameters)
         )
 
+    def both(self, a: int, b: int) -> int:
+        return b if a in (self.one, b) else a if b == self.one else self.apply(tape.AND, a, b)
+
+    def root(self, a: int) -> int:
+        return a if a == self.zero else self.apply(tape.POWER, a, self.constant(0.5))
+
     def _simplify(self, code: int, a: int, b: int = -1, c: int = -1) -> int | None:
         zero, one = self.zero, self.one
         if (code == tape.ADD and a == zero) or (code == tape.MULTIPLY and a == one):
@@ -76,6 +82,12 @@ class Graph:
         if code == tape.NON_NEGATIVE and a in (zero, one):
             return a
         return None
+
+    def columns(self, roots: list[int]) -> set[str]:
+        """The names of the leaves under `roots`."""
+        below = {a for root in roots for a in self.nodes[root].arguments}
+        names = {self.nodes[root].key[1] for root in roots if self.nodes[root].code == LEAF}
+        return names | (self.columns(list(below)) if below else set())
 
     def data_inputs(self, roots: list[int]) -> set[int]:
         """The nodes at which `roots` take in the table: the largest parts without parameters."""

@@ -1,17 +1,22 @@
 """Signs that a model and its table do not mean what their author thinks."""
 
+import re
 from collections.abc import Iterator
 from functools import lru_cache
 
 import numpy as np
 import pandas as pd
 
-from ..errors import did_you_mean
+from ..errors import ModelError, did_you_mean
 from ..io.columns import label, label_code, label_codes
 from .design import Design
 from .expressions import Tree, parse
 from .model import Model
 from .spec import ModelSpec, expressions_of
+
+_OUTCOME = re.compile(
+    r"reward|outcome|feedback|payoff|punish|(\b|_)(win|won|gain|loss)(\b|_)", re.I
+)
 
 
 def gives_away(column: np.ndarray, outcome: np.ndarray) -> bool:
@@ -46,6 +51,50 @@ def closed_loop(spec: ModelSpec) -> set[str]:
             ):
                 dependent.add(name)
     return dependent & set(spec.task)
+
+
+@lru_cache(maxsize=256)
+def _later_inputs(model: Model) -> dict[str, set[str]]:
+    """The columns that act on later trials only, each with what is read in the same term."""
+    spec, inputs = model.spec, dict[str, set[str]]()
+    for state in spec.states.values():
+        gates = {state.by or "", *parse(state.when or "1").names()}
+        for term in parse(state.next).terms():
+            for name in term.names(skip=("lead",)):
+                inputs.setdefault(name, set()).update(term.names(), gates)
+    for section in spec.observations.values():
+        for term in parse(section.predictor).terms():
+            for name in term.names():
+                inputs.setdefault(name, set()).update(term.names())
+    first = next((n for n in model.observations if spec.family(n).discrete), model.observations[0])
+    known = set(parse(spec.observations[first].predictor).names(skip=("lag",)))
+    known |= {state.by or "" for state in spec.states.values()} | {*spec.observations, *spec.task}
+    return {n: beside for n, beside in inputs.items() if n in model.columns and n not in known}
+
+
+def _is_outcome(model: Model, table: pd.DataFrame, column: str, response: str) -> bool:
+    """By the model's giving a choice the credit, by the column's name, or by the data."""
+    beside = _later_inputs(model)[column]
+    if model.spec.family(response).discrete and (response in beside or _OUTCOME.search(column)):
+        return True
+    values, responses = label_codes(table, column), label_codes(table, response)
+    cues = [state.by for state in model.spec.states.values() if state.by in table]
+    strata = [rows for cue in cues for rows in table.groupby(cue).indices.values()]
+    return any(gives_away(values[rows], responses[rows]) for rows in [slice(None), *strata])
+
+
+def refuse_replay(model: Model, table: pd.DataFrame) -> None:
+    """A recorded outcome belongs to the recorded response, and says nothing of a new one."""
+    answered = [n for n in model.observations if n in table and table[n].notna().any()]
+    for response in answered:
+        for column in sorted(_later_inputs(model).keys() & set(table.columns)):
+            if _is_outcome(model, table, column, response):
+                raise ModelError(
+                    f"{column!r} is the outcome of the recorded {response!r}, so it cannot go with "
+                    f"a simulated one. Say how it comes about, as in `task: {{{column}: "
+                    f"{{probability: 0.2 + 0.6 * {response}}}}}`. If it is the same whatever the "
+                    f"response, write `task: {{{column}: {{recorded: true}}}}`."
+                )
 
 
 def _literals(tree: Tree) -> Iterator[tuple[str, str | float]]:

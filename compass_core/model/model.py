@@ -174,8 +174,8 @@ def _renamed(document: Mapping[str, Any], columns: Any) -> dict[str, Any]:
         renamed[group] = {
             columns.get(name, name): visit("", item) for name, item in renamed[group].items()
         }
-    if spec.shared_noise:
-        renamed["shared_noise"] = [visit("", item) for item in renamed["shared_noise"]]
+    for group in {"shared_noise", "noise_correlation"} & set(renamed):
+        renamed[group] = [visit("", item) for item in renamed[group]]
     return renamed
 
 

@@ -39,8 +39,11 @@ def bounds(model: Model) -> dict[str, tuple[float, float]]:
     positive += [s.initial.variance for s in spec.states.values() if isinstance(s.initial, Initial)]
     positive += [shared.variance for shared in spec.shared_noise]
     least: dict[str | None, float] = dict.fromkeys(positive, 0.0)
+    least |= {pair.correlation: -1.0 for pair in spec.noise_correlation}
+    at_most_one: set[str | None] = {pair.correlation for pair in spec.noise_correlation}
     for name, observation in spec.observations.items():
-        least[observation.dispersion] = 0.0
+        least[observation.dispersion] = least[observation.outliers] = 0.0
+        at_most_one.add(observation.outliers)
         shift = spec.parameters.get(observation.shift or "")
         if shift and shift.value is None:
             least[observation.dispersion] = spec.family(name).least_dispersion_if_shifted
@@ -49,6 +52,7 @@ def bounds(model: Model) -> dict[str, tuple[float, float]]:
     result = {}
     for name, parameter in spec.parameters.items():
         lower, upper = max(parameter.min, least.get(name, -math.inf)), parameter.max
+        upper = min(upper, 1.0) if name in at_most_one else upper
         if parameter.prior and parameter.prior.family != "normal":
             lower = max(lower, 0.0)
             upper = min(upper, 1.0 if parameter.prior.family == "beta" else math.inf)
@@ -74,7 +78,10 @@ def expand(model: Model, levels: Mapping[str, list[str]]) -> Parameters:
         own = levels.get(parameter.by, []) if parameter.by else [""]
         spans[name] = slice(len(labels), len(labels) + len(own))
         labels += [f"{name}[{level}]" for level in own] if parameter.by else [name]
-        values = _by_level(parameter.value, own, f"parameters.{name}.value")
+        fixed = (
+            1.0 if isinstance(parameter.value, str) else parameter.value
+        )  # the design fills it in
+        values = _by_level(fixed, own, f"parameters.{name}.value")
         starts = _by_level(parameter.start, own, f"parameters.{name}.start")
         for value, start in zip(values, starts, strict=True):
             rows.append((*limits[name], start if math.isnan(value) else value, math.isnan(value)))

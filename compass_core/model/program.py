@@ -1,6 +1,7 @@
 """A model's equations as the engine's tables. Nothing here depends on the data."""
 
 from collections.abc import Iterable, Mapping
+from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
 from typing import NamedTuple
 
@@ -13,13 +14,14 @@ from ..engine.sampling import CHANCE
 from ..engine.system import END_LOADING, FIRST_LOADING
 from ..errors import ModelError, did_you_mean
 from ..families.dispatch import CODES
+from ..families.family import POSITIVE
 from ..families.normal import NORMAL
-from ..io.columns import as_number
 from ..io.table import Wanted, check_columns
+from . import dynamics
 from .expressions import parse
 from .graph import Layout
-from .linear import Form, Translator
-from .spec import Initial, ModelSpec, Observation, Parameter, State, TaskColumn, expressions_of
+from .linear import Form, Translator, state_terms
+from .spec import ModelSpec, Observation, Parameter, State, TaskColumn, expressions_of
 
 COLUMN_LEAVES = ("number", "label", "level")  # the ways in which a column is read
 
@@ -33,16 +35,9 @@ class ObservationNodes(NamedTuple):
     offset: int
     dispersion: int
     shift: int
-
-
-class Need(NamedTuple):
-    """Nodes of the table that must hold numbers wherever `condition` holds."""
-
-    place: str
-    kind: str  # "step" to the next trial, "observed" (`condition` is not NaN), or "initial"
-    condition: int
-    nodes: list[int]
-    by_columns: list[str]
+    outliers: int = 0  # their share; node 0 is the constant 0
+    stray_value: int = 0
+    stray_variance: int = 0
 
 
 def draw_order(spec: ModelSpec, task: Mapping[str, TaskColumn]) -> list[str]:
@@ -83,10 +78,9 @@ class Program:
         )
         self._graph = words.graph
         self.states = list(spec.states)
-        self._needs: list[Need] = []
-        steps = {name: self._step(name, state) for name, state in spec.states.items()}
-        noise = self._noise({name: when for name, (_, when) in steps.items()})
-        starts = self._starts()
+        steps = {name: dynamics.step(words, name, state) for name, state in spec.states.items()}
+        noise = dynamics.noise(words, {name: when for name, (_, when) in steps.items()})
+        starts = dynamics.starts(words)
         sections: dict[str, Observation | TaskColumn] = {**spec.observations, **(task or {})}
         rows = {name: self._column(name, section) for name, section in sections.items()}
         self.observed = [name for name in draw_order(spec, task or spec.task) if name in rows]
@@ -98,18 +92,20 @@ class Program:
         for name, state in spec.states.items():
             if state.restart:
                 words.columns.setdefault(state.restart, f"states.{name}.restart")
+        for name, summary in spec.summaries.items():
+            words.column(summary.column, f"parameters.{name}.value")
         self._check_parameters_used()
 
         self.layout = Layout(self._graph)
         at, index = self.layout.position, {name: i for i, name in enumerate(self.states)}
         one = self._graph.one
-        moving = [n for n, (form, _) in steps.items() if _state_terms(form) != [(n, one)]]
+        moving = [n for n, (form, _) in steps.items() if state_terms(form) != [(n, one)]]
         self.moving = np.array([index[name] for name in moving], np.int64)
         self.transition = _table(
             [
                 (index[n], index[s], at[node])
                 for n in moving
-                for s, node in _state_terms(steps[n][0])
+                for s, node in state_terms(steps[n][0])
             ],
             3,
         )
@@ -125,16 +121,17 @@ class Program:
             family, nodes, side, form = rows[name]
             self.nodes[name] = placed = ObservationNodes(*(at[node] for node in nodes))
             first = len(loadings)
-            loadings += [(index[state], at[node]) for state, node in _state_terms(form)]
+            loadings += [(index[state], at[node]) for state, node in state_terms(form)]
             row = (family, placed.value, at[side], placed.offset, placed.dispersion)
-            observations.append((*row, first, len(loadings)))
-        self.observations, self.loadings = _table(observations, 7), _table(loadings, 2)
-        in_loadings = {name for _, node in loadings for name in self.layout.nodes[node].parameters}
-        self.loading_parameters = sorted(in_loadings)
+            strays = placed.outliers or -1, placed.stray_value, placed.stray_variance
+            observations.append((*row, first, len(loadings), *strays))
+        self.observations, self.loadings = _table(observations, 10), _table(loadings, 2)
+        self.has_outliers = any(nodes.outliers for nodes in self.nodes.values())
+        self.loading_parameters = sorted(self.parameters_of(self.loadings[:, 1]))
         self.level_nodes = {name: at[node] for name, node in level_nodes.items()}
         self.needs = [
             need._replace(condition=at[need.condition], nodes=[at[node] for node in need.nodes])
-            for need in self._needs
+            for need in words.needs
             if need.nodes or need.by_columns
         ]
         self.columns, self.led, self.real = words.columns, words.led, at[words.real]
@@ -145,111 +142,34 @@ class Program:
     def check_columns(self, frame: pd.DataFrame) -> None:
         check_columns(frame, self.columns, [*self.spec.states, *self.spec.parameters])
 
+    def parameters_of(self, nodes: Iterable[int]) -> frozenset[str]:
+        return frozenset().union(*(self.layout.nodes[node].parameters for node in nodes))
+
+    @cached_property
+    def variance_parameters(self) -> frozenset[str]:
+        """Those that set a noise, an initial variance, a dispersion or a share of outliers."""
+        nodes = [*self.noise[:, 2], *(node for kind, _, _, node in self.starts if kind == "cov")]
+        nodes += [node for own in self.nodes.values() for node in (own.dispersion, own.outliers)]
+        return self.parameters_of(nodes)
+
+    @cached_property
+    def shaping_parameters(self) -> frozenset[str]:
+        """Those that do more than add to a mean or set a variance, and so can make other maxima."""
+        nodes, declared = self.layout.nodes, self.spec.parameters
+        free = {name for name in declared if declared[name].value is None}
+        curved = [own.shift for own in self.nodes.values()]
+        for node in nodes:
+            is_product = node.code == tape.MULTIPLY and all(
+                free & nodes[argument].parameters for argument in node.arguments
+            )
+            if is_product or node.code in (tape.POWER, tape.LOG, tape.EXP, tape.DIVIDE):
+                curved += node.arguments[node.code == tape.DIVIDE :]
+        weights = self.parameters_of([*self.transition[:, 2], *self.loadings[:, 1]])
+        return weights | self.parameters_of(curved) - self.variance_parameters
+
     def loadings_of(self, j: int) -> list[list[int]]:
         """An observation's (state, node) for each state that it reads."""
         return self.loadings[slice(*self.observations[j, [FIRST_LOADING, END_LOADING]])].tolist()
-
-    def _need(
-        self,
-        place: str,
-        kind: str,
-        condition: int,
-        roots: list[int],
-        states: Iterable[str | None] = (),
-    ) -> None:
-        graph, spec = self._graph, self.spec
-        by = {spec.parameters[p].by for root in roots for p in graph.nodes[root].parameters}
-        by |= {spec.states[name].by for name in states if name}
-        nodes = sorted(graph.data_inputs(roots))
-        self._needs.append(Need(place, kind, condition, nodes, sorted(filter(None, by))))
-
-    def _variance(self, text: str, place: str, at_rest: bool = False) -> int:
-        if (as_number(text) or 0) < 0:
-            raise ModelError(f"{place}: cannot be negative.")
-        return self._graph.apply(tape.NON_NEGATIVE, self._words.node(text, place, at_rest))
-
-    def _step(self, name: str, state: State) -> tuple[Form, int]:
-        """The state's next value, and the node that says whether it moves at all."""
-        words, graph, place = self._words, self._graph, f"states.{name}"
-        form = words.form(state.next, f"{place}.next")
-        when = words.real if state.by else graph.one
-        if state.when is not None:
-            when = graph.apply(tape.AND, words.real, words.data(state.when, f"{place}.when"))
-            self._need(f"{place}.when", "step", graph.one, [when])
-        for key, text in expressions_of(state):
-            if state.by and parse(text).calls("lead"):
-                raise ModelError(
-                    f"{place}.{key}: lead is refused in a `by:` state, "
-                    "since the next trial's input may belong to another copy."
-                )
-        noise = self._variance(state.noise, f"{place}.noise")
-        self._need(f"{place}.next", "step", when, list(form.values()), [name, *form])
-        self._need(f"{place}.noise", "step", when, [noise])
-        held = dict.fromkeys(form, graph.zero) | {name: graph.one}
-        return {
-            key: graph.apply(tape.SELECT, when, form.get(key, graph.zero), held[key])
-            for key in held
-        }, when
-
-    def _noise(self, whens: dict[str, int], at_rest: bool = False) -> dict[tuple[str, str], int]:
-        """Q's entries among the states in `whens`."""
-        graph, spec = self._graph, self.spec
-        sources = [([n], state.noise, f"states.{n}.noise") for n, state in spec.states.items()]
-        sources += [(s.states, s.variance, "shared_noise.variance") for s in spec.shared_noise]
-        entries: dict[tuple[str, str], int] = {}
-        for names, text, place in sources:
-            variance = self._variance(text, place, at_rest)
-            for a in (name for name in names if name in whens):
-                if len(names) > 1 and not at_rest:
-                    self._need(place, "step", whens[a], [variance])
-                for b in (name for name in names if name in whens):
-                    node = variance
-                    for when in {whens[a], whens[b]}:
-                        node = graph.apply(tape.SELECT, when, node, graph.zero)
-                    entries[a, b] = graph.apply(tape.ADD, entries.get((a, b), graph.zero), node)
-        return {pair: node for pair, node in entries.items() if node != graph.zero}
-
-    def _starts(self) -> list[tuple[str, str, str, int]]:
-        """The initial law's entries: "mean" and "cov", and "next" for stationary states."""
-        entries, states = [], self.spec.states
-        stationary = {n: self._graph.one for n, s in states.items() if s.initial == "stationary"}
-        for name, state in states.items():
-            place = f"states.{name}.initial"
-            if isinstance(state.initial, Initial):
-                mean = self._words.node(state.initial.mean, place)
-                variance = self._variance(state.initial.variance, place)
-                for used in (
-                    n for _, text in expressions_of(state.initial) for n in parse(text).names()
-                ):
-                    if used in self.spec.observations:
-                        raise ModelError(
-                            f"{place}: cannot use {used!r}, which the state is to explain."
-                        )
-                entries += [("mean", name, name, mean), ("cov", name, name, variance)]
-                self._need(place, "initial", self._graph.one, [mean, variance])
-                continue
-            form = self._words.form(state.next, place, at_rest=True)
-            entries.append(("mean", name, name, form[None]))
-            for source, node in _state_terms(form):
-                if source not in stationary:
-                    raise ModelError(
-                        f"{place}: stationary, but it follows {source!r}, which is not."
-                    )
-                entries.append(("next", name, source, node))
-        entries += [("cov", a, b, node) for (a, b), node in self._noise(stationary, True).items()]
-        for pair in self.spec.initial_covariance:
-            (a, b), node = pair.states, self._words.node(pair.covariance, "initial_covariance")
-            entries += [("cov", a, b, node), ("cov", b, a, node)]
-        for _, a, b, _ in entries:
-            if any(
-                getattr(states[a], key) != getattr(states[b], key)
-                for key in ("by", "restart", "common")
-            ):
-                raise ModelError(
-                    f"states.{a}.initial: stationary jointly with {b!r}, "
-                    "so both need the same `by`, `restart` and `common`."
-                )
-        return [entry for entry in entries if entry[3] != self._graph.zero]
 
     def _column(
         self, name: str, section: Observation | TaskColumn
@@ -259,7 +179,7 @@ class Program:
             return self._observation(name, section)
         words, zero, place = self._words, self._graph.zero, f"task.{name}"
         form = words.form(section.probability or section.value or section.mean or "", place)
-        variance = self._variance(section.variance or "0", place)
+        variance = words.variance(section.variance or "0", place)
         raw = words.column(name, place)
         family = CHANCE if section.probability else CODES[NORMAL.name]
         return (
@@ -291,19 +211,25 @@ class Program:
             present = graph.apply(
                 tape.SELECT, counted, graph.apply(tape.SELECT, side, side, raw), graph.blank
             )
-            self._need(f"{place}.censor", "observed", present, thresholds)
+            words.need(f"{place}.censor", "observed", present, thresholds)
         if section.when is not None:
-            self._need(f"{place}.when", "observed", cell, [counted])
-        form = words.form(section.predictor, f"{place}.predictor")
+            words.need(f"{place}.when", "observed", cell, [counted])
+        form = words.known_terms(section.predictor, f"{place}.predictor", on_real=True)
         family = self.spec.family(name)
-        dispersion = self._variance(section.dispersion or "0", f"{place}.{family.dispersion}")
+        dispersion = words.variance(section.dispersion or "0", f"{place}.{family.dispersion}")
         shift = words.node(section.shift or "0", f"{place}.shift")
-        self._need(f"{place}.predictor", "observed", recorded, list(form.values()), form)
-        self._need(place, "observed", recorded, [dispersion, shift])
+        words.need(f"{place}.predictor", "observed", recorded, list(form.values()), form)
+        words.need(place, "observed", recorded, [dispersion, shift])
         if family.logged:
             value = graph.apply(tape.LOG, value)
-        value = graph.apply(tape.SUBTRACT, value, shift)
+        unshifted, value = value, graph.apply(tape.SUBTRACT, value, shift)
         nodes = ObservationNodes(raw, counted, side, recorded, value, form[None], dispersion, shift)
+        if share := words.variance(section.outliers or "0", f"{place}.outliers"):
+            words.need(f"{place}.outliers", "observed", recorded, [share])
+            if family.support is POSITIVE and not family.logged:
+                value = graph.apply(tape.LOG, unshifted)
+            width = words.node(self.spec.stray_variance(name), place)
+            nodes = nodes._replace(outliers=share, stray_value=value, stray_variance=width)
         return CODES[section.family], nodes, engine_side, form
 
     def _censoring(self, name: str, section: Observation, raw: int) -> tuple[int, int, list[int]]:
@@ -346,10 +272,6 @@ class Program:
                             f"{place}: unknown name {column!r}. Did you mean {name!r}?"
                         )
                 raise ModelError(f"parameters.{name}: no equation uses it.")
-
-
-def _state_terms(form: Form) -> list[tuple[str, int]]:
-    return [(state, node) for state, node in form.items() if state is not None and node != 0]
 
 
 def _table(rows: list, width: int) -> np.ndarray:

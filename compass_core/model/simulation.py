@@ -1,7 +1,7 @@
 """Drawing states and data from a model."""
 
 from collections.abc import Mapping
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 import pandas as pd
@@ -11,7 +11,7 @@ from ..errors import CompassError, ModelError
 from ..io.columns import cell_error
 from .design import Design, build_design
 from .expressions import parse
-from .leaks import closed_loop
+from .leaks import closed_loop, refuse_replay
 from .model import Model
 from .program import Program
 from .spec import TaskColumn
@@ -25,9 +25,41 @@ def draw_table(
     keep_missing: bool = True,
     gap: int | None = None,
 ) -> pd.DataFrame:
+    """A parameter that sums up a drawn column takes its value from a first draw."""
+    refuse_replay(model, original)
     spec, reactive = model.spec, closed_loop(model.spec)
-    result = original.copy()
-    drawn = [name for name in spec.task if name in reactive or name not in original.columns]
+    task = [name for name, column in spec.task.items() if not column.recorded]
+    drawn = [name for name in task if name in reactive or name not in original.columns]
+    draw = partial(_draw, model, original, drawn, rng, keep_missing, gap)
+    unknown = {
+        name: summary
+        for name, summary in spec.summaries.items()
+        if summary.column in reactive
+        or (summary.column in (*drawn, *spec.observations) and name not in parameters)
+    }
+    before, neutral = rng.bit_generator.state, {n: s.of(np.empty(0)) for n, s in unknown.items()}
+    result = draw({**parameters, **neutral})
+    found = neutral | {
+        name: summary.of(result[summary.column].to_numpy(float))
+        for name, summary in unknown.items()
+        if summary.column in drawn or summary.function == "range"
+    }
+    if found == neutral:
+        return result
+    rng.bit_generator.state = before
+    return draw({**parameters, **found})
+
+
+def _draw(
+    model: Model,
+    original: pd.DataFrame,
+    drawn: list[str],
+    rng: np.random.Generator,
+    keep_missing: bool,
+    gap: int | None,
+    parameters: Mapping[str, float],
+) -> pd.DataFrame:
+    spec, reactive, result = model.spec, closed_loop(model.spec), original.copy()
     for name in drawn:
         if levels := spec.task[name].levels:
             result[name] = np.array(levels)[rng.integers(len(levels), size=len(result))]

@@ -17,8 +17,10 @@ from pydantic import (
 from ..documents import Strict
 from ..errors import ModelError, did_you_mean
 from ..families import FAMILIES
-from ..families.family import Family
-from .expressions import parse
+from ..families.family import POSITIVE, STRAY_LOG_SD, Family
+from ..io.columns import as_number
+from .expressions import parse, quote
+from .summaries import Summary
 
 
 def _one_of(*names: str) -> AfterValidator:
@@ -80,23 +82,36 @@ class Prior(Strict):
         return self
 
 
+def _summary(text: str) -> str:
+    Summary.parse(text)
+    return text
+
+
 class Parameter(Strict):
     min: float = -math.inf
     max: float = math.inf
     start: ByLevel | None = None
-    value: ByLevel | None = None
+    value: ByLevel | Annotated[str, AfterValidator(_summary)] | None = None
     prior: Prior | None = None
     by: str | None = None
 
+    @field_validator("value", mode="before")
+    @classmethod
+    def _number_if_it_is_one(cls, given: Any) -> Any:
+        number = as_number(given) if isinstance(given, str) else None
+        return given if number is None else number
+
     @model_validator(mode="after")
     def _within_bounds(self) -> Self:
+        if isinstance(self.value, str) and self.by:
+            raise ValueError("a value that sums up a column is one number, so it takes no `by`.")
         if not self.min < self.max:
             raise ValueError("min must be below max. To fix a parameter, give it a `value`.")
         for key, given in (("start", self.start), ("value", self.value)):
             if isinstance(given, dict) and self.by is None:
                 raise ValueError(f"{key} is given per level, but the parameter has no `by`.")
             for number in given.values() if isinstance(given, dict) else [given]:
-                if number is not None and not self.min <= number <= self.max:
+                if isinstance(number, float) and not self.min <= number <= self.max:
                     raise ValueError(f"{key} {number:g} lies outside [{self.min:g}, {self.max:g}].")
         return self
 
@@ -125,6 +140,11 @@ class State(Strict):
 class SharedNoise(Strict):
     states: list[str] = Field(min_length=2)
     variance: Expression
+
+
+class NoiseCorrelation(Strict):
+    states: list[str] = Field(min_length=2, max_length=2)
+    correlation: Expression
 
 
 class InitialCovariance(Strict):
@@ -163,6 +183,7 @@ _DISPERSIONS: dict[str, Any] = {
 
 class Observation(create_model("Dispersed", __base__=_Predicted, **_DISPERSIONS)):  # type: ignore[misc]
     shift: Expression | None = None
+    outliers: Expression | None = None
     censor: Censor | None = None
     when: Expression | None = None
     unit: str | None = None
@@ -187,13 +208,16 @@ class TaskColumn(Strict):
     mean: Expression | None = None
     variance: Expression | None = None
     levels: list[int | float | str] | None = Field(default=None, min_length=1)
+    recorded: Literal[True] | None = None
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
         given = {key for key, value in self if value is not None}
-        if given not in ({"probability"}, {"value"}, {"mean", "variance"}, {"levels"}):
+        kinds = ({"probability"}, {"value"}, {"mean", "variance"}, {"levels"}, {"recorded"})
+        if given not in kinds:
             raise ValueError(
-                "give one of `probability`, `value`, `levels`, or `mean` with `variance`."
+                "give one of `probability`, `value`, `levels`, `recorded`, "
+                "or `mean` with `variance`."
             )
         return self
 
@@ -203,6 +227,7 @@ class ModelSpec(Strict):
     parameters: dict[str, Parameter] = Field(default_factory=dict)
     states: dict[str, State] = Field(default_factory=dict)
     shared_noise: list[SharedNoise] = Field(default_factory=list)
+    noise_correlation: list[NoiseCorrelation] = Field(default_factory=list)
     initial_covariance: list[InitialCovariance] = Field(default_factory=list)
     observations: dict[str, Observation] = Field(min_length=1)
     task: dict[str, TaskColumn] = Field(default_factory=dict)
@@ -216,6 +241,30 @@ class ModelSpec(Strict):
                     (f"{group}.{name}.{key}", text) for key, text in expressions_of(section)
                 )
         yield from (("shared_noise.variance", shared.variance) for shared in self.shared_noise)
+        for pair in self.noise_correlation:
+            yield "noise_correlation.correlation", pair.correlation
+
+    @property
+    def summaries(self) -> dict[str, Summary]:
+        """The parameters that take their value from a column."""
+        given = self.parameters.items()
+        return {name: Summary.parse(p.value) for name, p in given if isinstance(p.value, str)}
+
+    def stray_variance(self, column: str) -> str:
+        """An expression for the variance of a column's strays, on its predictor's scale."""
+        positive = self.family(column).support is POSITIVE
+        return repr(STRAY_LOG_SD**2) if positive else quote(f"{column}_range") + "^2"
+
+    @model_validator(mode="after")
+    def _ranges_for_outliers(self) -> Self:
+        for name, section in self.observations.items():
+            if (
+                as_number(section.outliers or "0") != 0
+                and self.family(name).support is not POSITIVE
+            ):
+                width = Parameter(min=0, value=f"range({quote(name)})")
+                self.parameters.setdefault(f"{name}_range", width)
+        return self
 
     def family(self, column: str) -> Family:
         return FAMILIES[self.observations[column].family]
@@ -262,13 +311,21 @@ class ModelSpec(Strict):
                 parse(text)
             except ModelError as fault:
                 raise ValueError(f"{place}: {fault}") from None
-        for shared in self.shared_noise:
-            for name in shared.states:
-                if name not in self.states:
-                    hint = did_you_mean(name, self.states)
-                    raise ValueError(f"shared_noise: {name!r} is not a state.{hint}")
-            if len(set(shared.states)) < len(shared.states):
-                raise ValueError("shared_noise: a state is listed twice.")
+        for key in ("shared_noise", "noise_correlation"):
+            for link in getattr(self, key):
+                for name in link.states:
+                    if name not in self.states:
+                        hint = did_you_mean(name, self.states)
+                        raise ValueError(f"{key}: {name!r} is not a state.{hint}")
+                if len(set(link.states)) < len(link.states):
+                    raise ValueError(f"{key}: a state is listed twice.")
+        if len({frozenset(pair.states) for pair in self.noise_correlation}) < len(
+            self.noise_correlation
+        ):
+            raise ValueError("noise_correlation: a pair is listed twice.")
+        for name, summary in self.summaries.items():
+            if summary.column in {*self.states, *self.parameters}:
+                raise ValueError(f"parameters.{name}.value: {summary.column!r} is not a column.")
         if self.initial_at == "before" and any(s.restart or s.common for s in self.states.values()):
             raise ValueError("`initial_at: before` does not go with `restart` or `common` states.")
         return self

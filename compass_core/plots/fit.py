@@ -30,7 +30,6 @@ from .style import (
 
 MOST_PANELS = 10  # of states
 MOST_DIVIDERS = 40
-_Z = 1.959964
 _LEGEND: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1), "handlelength": 1.2}
 
 
@@ -85,8 +84,9 @@ class _Trials:
         elif "subject" in dataset.coords:
             self.who = f"{shortened(dataset['subject'].values[0], 40)}, "
 
-    def band(self, axes: Axes, curves: list[np.ndarray], shade: str, label: str) -> None:
+    def band(self, axes: Axes, band: xr.DataArray, shade: str, label: str) -> None:
         """A mean with its lower and upper limit, broken between subjects and visits."""
+        curves = band.sel(statistic=["mean", "lower", "upper"]).values.T
         x, mean, lower, upper = (
             np.insert(values.astype(float), self.starts, np.nan) for values in (self.x, *curves)
         )
@@ -113,8 +113,7 @@ def _observation(axes: Axes, dataset: xr.Dataset, index: int, trials: _Trials) -
                 "label": "censored",
             }
             axes.plot(trials.x[chosen], observed[chosen], **censored)
-    curves = [own[kind].values for kind in ("expected", "expected_lower", "expected_upper")]
-    trials.band(axes, curves, BLUE, "expected")
+    trials.band(axes, own["expected_band"], BLUE, "expected")
     axes.set_ylabel(f"{name} ({unit})" if unit else name)
     seen = observed[np.isfinite(observed)]
     if family.binary:
@@ -126,11 +125,8 @@ def _observation(axes: Axes, dataset: xr.Dataset, index: int, trials: _Trials) -
 
 def _state(axes: Axes, dataset: xr.Dataset, name: str, labels: list[str], trials: _Trials) -> None:
     for index, label in enumerate(labels):
-        mean = dataset["smoothed_mean"].sel(state=label).values
-        variance = dataset["smoothed_cov"].sel(state=label, state_bis=label).values
-        reach = _Z * np.sqrt(np.maximum(variance, 0))
         level = shortened(label.partition("[")[2][:-1], 14)
-        trials.band(axes, [mean, mean - reach, mean + reach], colour(index), f" {level}")
+        trials.band(axes, dataset["smoothed_band"].sel(state=label), colour(index), f" {level}")
     axes.set_ylabel(f"{shortened(name, 20)}\n(state)")
     if 1 < len(labels) <= len(COLOURS):
         by = parse_yaml(dataset.attrs["model"])["states"][name].get("by") or "subject"

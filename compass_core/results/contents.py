@@ -22,9 +22,11 @@ from ..io.reserved import SERIES
 from ..model.admission import as_fitted
 from ..model.design import Design, build_design
 from ..model.model import Model, model_from_text
+from .bands import band_variables, draw_variables
 from .columns import column_variables, stored_table
 from .flags import flags_of
 from .groups import stored_blocks
+from .netcdf import FORMAT_VERSION
 from .variables import (
     KINDS,
     Part,
@@ -100,7 +102,7 @@ class Contents:
         variables = {n: tuple(v) for n, v in self._known.items() if isinstance(v, Variable)}
         attributes = {n: value for n, value in self._known.items() if n not in variables}
         coordinates = {name: variables.pop(name) for name in SERIES if name in variables}
-        return xr.Dataset(variables, coordinates, attributes)
+        return xr.Dataset(variables, coordinates, attributes | {"format_version": FORMAT_VERSION})
 
     @property
     def design(self) -> Design:
@@ -161,12 +163,14 @@ class Contents:
 
 
 def _states(data: Contents) -> Part:
+    data.design.engine.warm = False  # so that nothing depends on what was computed before
     states = data.design.engine.posterior(data.theta, data.settings.update)
     return state_variables(data.design, states)
 
 
 def _likelihood(data: Contents) -> Part:
     design = data.design
+    design.engine.warm = False
     value = design.engine.log_likelihood(data.theta) + design.log_jacobian
     if design.state_labels and any(family.skewed for family in data.model.families):
         value += skew_correction(design.engine, data.theta)
@@ -183,6 +187,8 @@ _PARTS: dict[tuple[str, ...], Callable[[Contents], Part]] = {
     ("expected", "expected_lower", "expected_upper"): (
         lambda data: expected_variables(data.laws(data.predictors()))
     ),
+    ("parameter_draws",): draw_variables,
+    (*(f"{kind}_band" for kind in KINDS), "expected_band", "statistic"): band_variables,
     ("log_likelihood", "converged"): _likelihood,
     ("flags",): lambda data: {"flags": "\n".join(flags_of(data))},
     ("trial", "data_digest"): lambda data: column_variables(data.design),

@@ -16,6 +16,7 @@ from ..inference.options import Settings
 from ..inference.uncertainty import FIXED, NOT_IDENTIFIED, OK, ON_BOUND
 from ..model.design import Design
 from ..model.model import Model
+from .bands import STATISTICS, normal_band
 from .contents import Contents
 from .groups import stored_blocks, stored_population
 from .netcdf import read_dataset, write_dataset
@@ -154,13 +155,21 @@ class Fit:
         """By row and observation: +1 if censored above, −1 if below, and otherwise 0."""
         return self.data["censored"]
 
-    def states(self, kind: Kind = "smoothed") -> pd.DataFrame:
-        """Each state's mean, and its SD as `<state>_sd`, on the table's index."""
+    def states(self, kind: Kind = "smoothed", *, hold_parameters: bool = False) -> pd.DataFrame:
+        """Each state's mean, with `<state>_sd`, and its 95% band as `_lower` and `_upper`.
+
+        They allow for the uncertainty of the parameters, unless `hold_parameters`.
+        """
         if kind not in KINDS:
             raise CompassError("kind must be predicted, filtered or smoothed.")
-        moments, labels = self.data.moments(kind), self.state_labels
-        columns = [*labels, *(f"{label}_sd" for label in labels)]
-        return pd.DataFrame(np.hstack([moments.mean, moments.sd]), self.table.index, columns)
+        if hold_parameters:
+            moments = self.data.moments(kind)
+            band = normal_band(moments.mean, moments.sd**2)
+        else:
+            band = self.data[f"{kind}_band"]
+        suffixes = ["", *(f"_{name}" for name in STATISTICS[1:])]
+        columns = [label + suffix for suffix in suffixes for label in self.state_labels]
+        return pd.DataFrame(band.mT.reshape(len(band), -1), self.table.index, columns, copy=True)
 
     def flagged(self, flags: Iterable[str]) -> Self:
         """The same fit, with these flags too."""
@@ -207,7 +216,7 @@ class JointFit(Fit):
 
 
 class PooledFit(JointFit):
-    """`estimates` are the shrunken ones, and the states are those at them.
+    """`estimates` are the shrunken ones.
 
     `log_likelihood` is marginal over the subjects' parameters too, and `n_free` counts the
     population's.

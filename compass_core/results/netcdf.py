@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from ..errors import DataError, UnreadableError
 from ..io.files import atomic_path
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 if TYPE_CHECKING:

@@ -13,7 +13,7 @@ from ..inference.search import Search
 from ..inference.uncertainty import NOT_CONVERGED
 from ..model.design import Design
 from ..model.model import Model
-from .netcdf import FORMAT_VERSION, package_versions
+from .netcdf import package_versions
 
 KINDS = {
     "predicted": "earlier trials",
@@ -113,7 +113,6 @@ def expected_variables(laws: list[Predictive]) -> Part:
 def setting_attributes(model: Model, settings: Settings) -> Part:
     sections = [model.spec.observations[name] for name in model.observations]
     return {
-        "format_version": FORMAT_VERSION,
         "model_name": model.name,
         "model": model.text,
         "families": json.dumps([section.family for section in sections]),

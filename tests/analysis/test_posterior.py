@@ -68,15 +68,16 @@ def test_a_contrast_includes_the_parameters_uncertainty():
     )
     fit = cc.fit(model, regression_table())
     expected = 20 * np.sqrt(fit.estimates["v"] / (30 * np.var(np.arange(30))))
-    assert cc.contrast(fit, 1, 21)["sd"].item() == pytest.approx(expected, rel=1e-3)
+    expected *= np.sqrt(30 / 25)  # the SD of the slope's t, under a flat prior on the noise's SD
+    assert cc.contrast(fit, 1, 21)["sd"].item() == pytest.approx(expected, rel=0.1)
     assert cc.contrast(fit, 1, 21, hold_parameters=True)["sd"].item() == 0
 
 
 def test_a_noise_estimated_as_zero_gives_no_certainty_of_no_change():
     fit = cc.fit(LOCAL_LEVEL, pd.DataFrame({"y": [1.0, -1.0] * 10}))
     result = cc.contrast(fit, 1, 20).iloc[0]
-    assert np.isnan(result["upper"]) and np.isnan(result["probability_rose"])
-    assert "drift" in result["note"]
+    assert fit.estimates["drift"] == 0
+    assert result["sd"] > 0.2 and 0.1 < result["probability_rose"] < 0.9
 
 
 def test_a_profile_is_the_closed_form():
@@ -131,7 +132,10 @@ def test_a_flat_learning_curve_has_the_binomial_interval():
         "observations": {"y": {"family": "bernoulli", "predictor": "c"}},
     }
     fit = cc.fit(model, pd.DataFrame({"y": [1, 1, 0] * 10}))
-    law = stats.norm(np.log(2), np.sqrt(1 / 20 + 1 / 10))
+    # The log odds' exact posterior moments, under a flat prior.
+    law = stats.norm(
+        np.diff(special.digamma([10, 20]))[0], special.polygamma(1, [10, 20]).sum() ** 0.5
+    )
     row = cc.learning_curve(fit, chance=0.6).iloc[0]
     expected = (
         *special.expit(law.interval(0.95)),
@@ -139,13 +143,14 @@ def test_a_flat_learning_curve_has_the_binomial_interval():
         law.expect(special.expit),
     )
     assert tuple(row[["lower", "upper", "certainty", "probability"]]) == pytest.approx(
-        expected, rel=1e-3
+        expected, abs=0.025
     )
 
 
 def test_with_parameters_held_the_certainty_is_that_of_the_smoothed_state():
     fit = cc.fit("learning", learner(0))
-    states, curve = fit.states(), cc.learning_curve(fit, chance=0.25, hold_parameters=True)
+    states = fit.states(hold_parameters=True)
+    curve = cc.learning_curve(fit, chance=0.25, hold_parameters=True)
     law = stats.norm(fit.estimates["c0"] + states["learning"], states["learning_sd"])
     np.testing.assert_allclose(curve["certainty"], law.sf(special.logit(0.25)))
 

@@ -47,10 +47,23 @@ def test_rewards_follow_simulated_choices_whichever_model_made_them(monkeypatch,
     assert set(result.choices["note"]) == {""}
 
 
-def test_a_reward_that_is_not_declared_is_pointed_out():
+def test_a_recorded_outcome_is_never_paired_with_a_new_choice():
     table = cc.simulate(COIN | {"task": TASK}, parameters={"c": 0}, trials=50, seed=0)
-    assert "'reward' follows 'correct'" in cc.recover([LEARNER], table).choices["note"][0]
-    assert "`task:`" in cc.predictive_checks(cc.fit(LEARNER, table), draws=2)["note"][0]
+    fit = cc.fit(LEARNER, table)
+    for call in (
+        lambda: cc.recover([LEARNER], table),
+        lambda: cc.predictive_checks(fit, draws=2),
+        lambda: cc.simulate(LEARNER, table, fit.estimates),
+    ):
+        with pytest.raises(
+            cc.ModelError, match=r"'reward' is the outcome of the recorded.*`task: "
+        ):
+            call()
+    renamed = cc.load_model(LEARNER, {"reward": "juice"}), table.rename(columns={"reward": "juice"})
+    with pytest.raises(cc.ModelError, match="'juice' is the outcome"):
+        cc.simulate(*renamed, fit.estimates)
+    declared = fit.model.update({"task": {"reward": {"recorded": True}}})
+    assert cc.simulate(declared, table, fit.estimates)["reward"].equals(table["reward"])
 
 
 def test_predictors_use_the_simulated_columns():

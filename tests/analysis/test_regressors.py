@@ -42,3 +42,37 @@ def test_only_smoothed_regressors_see_the_future():
     whole, part = (cc.regressors(cc.fit(model, rows))[:15] for rows in (table, table[:15]))
     changed = whole.columns[~np.isclose(whole, part).all(axis=0)]
     assert list(changed) == ["learning_smoothed", "learning_smoothed_sd"]
+
+
+@pytest.mark.parametrize(
+    "step", ["value + rate * (reward - value)", "(1 - rate) * value + rate * reward"]
+)
+def test_a_learners_error_and_update(step):
+    model = {
+        "parameters": {"rate": {"value": 0.25}},
+        "states": {"value": {"next": step, "noise": 0, "initial": 0}},
+        "observations": {"choice": {"family": "bernoulli", "predictor": "value"}},
+    }
+    columns = cc.regressors(cc.fit(model, pd.DataFrame({"reward": [1, 0, 1], "choice": [1, 0, 1]})))
+    errors = np.array([1, -0.25, 0.8125])
+    np.testing.assert_allclose(columns["value_prediction_error"], errors)
+    np.testing.assert_allclose(columns["value_update"], 0.25 * errors)
+
+
+@pytest.mark.parametrize("term", ["b * correct", "b * correct + 0.1 * lag(correct)"])
+def test_an_expected_value_has_not_seen_its_trials_choice(term):
+    model = {
+        "parameters": {"b": {"value": -0.4}},
+        "states": {"x": {"next": "x", "noise": 0.1, "initial": {"mean": 0.5, "variance": 2}}},
+        "observations": {
+            "correct": {"family": "bernoulli", "predictor": "x"},
+            "rt": {"family": "lognormal", "predictor": f"0.3 * x + {term}", "variance": 0.1},
+        },
+    }
+    columns = cc.regressors(cc.fit(model, pd.DataFrame({"correct": [1, 0], "rt": [1.0, 2.0]})))
+    x = np.linspace(-12, 12, 2001)
+    for row, lagged in zip(columns.itertuples(), (0, 0.1 * ("lag" in term)), strict=True):
+        weights = np.exp(-0.5 * ((x - row.x_predicted) / row.x_predicted_sd) ** 2)
+        ones = 1 / (1 + np.exp(-x))
+        given_x = np.exp(0.3 * x + 0.05 + lagged) * (1 - ones + ones * np.exp(-0.4))
+        assert row.rt_expected == pytest.approx(np.average(given_x, weights=weights), rel=1e-5)

@@ -90,7 +90,7 @@ def test_scores_are_of_the_column_as_recorded_and_deviance_of_its_log():
 
 def test_deviance_is_the_integral_over_the_smoothed_state():
     fit = at_the_truth(MIXES[-1], 25)
-    states, grid = fit.states(), np.linspace(-7, 7, 141)
+    states, grid = fit.states().iloc[:, :2], np.linspace(-7, 7, 141)
     assert (fit.censored == 1).any() and (fit.censored == -1).any()
     for j, family in enumerate(fit.model.observations):
         total = 0.0

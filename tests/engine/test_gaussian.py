@@ -100,12 +100,19 @@ def test_against_statsmodels(case):
     np.testing.assert_allclose(ours["lag_one_cov"][1:], lag_one, atol=1e-8)
 
 
-def test_stationary_start_is_joint_with_inputs_at_zero(case):
+def test_stationary_start_is_joint_under_the_first_trials_step(case):
     model = cc.load_model(MODEL).update({"states": {s: {"initial": "stationary"} for s in "ab"}})
-    a = np.array([[0.8, 0.3], [-0.2, 0.6]])
-    mean = np.linalg.solve(np.eye(2) - a, [0, -0.1])
-    cov = solve_discrete_lyapunov(a, np.diag([0.1, 0.2]) + 0.04)
+    a, b, q = (case[1][name][0] for name in ("transition", "state_intercept", "state_cov"))
+    mean, cov = np.linalg.solve(np.eye(2) - a, b), solve_discrete_lyapunov(a, q)
     assert_smoothed(cc.fit(model, case[0]), *dense(*case, mean, cov))
+
+
+def test_a_stationary_start_has_its_inputs_at_zero():
+    state = {"next": "0.8 * x + 0.1 + 3 * u", "noise": "0.2 * dt", "initial": "stationary"}
+    y = {"family": "normal", "predictor": "x", "variance": 1}
+    table = pd.DataFrame({"y": [0.0, 1.0], "u": 1.0, "dt": [2.0, 5.0]})
+    first = cc.fit({"states": {"x": state}, "observations": {"y": y}}, table).states("predicted")
+    assert first.iloc[0, :2].tolist() == pytest.approx([0.5, np.sqrt(0.4 / 0.36)])
 
 
 def test_one_state_restarts_while_the_other_carries_on(case):

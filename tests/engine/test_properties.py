@@ -63,7 +63,11 @@ def test_rt_units_change_nothing_but_the_scale(family, seed):
         )
 
     seconds, milliseconds = fitted(1), fitted(1000)
-    factors = {"b0": 1e3, "b1": 1e3, "rt_variance": 1e6} if family == "normal" else {"shift": 1e3}
+    factors = (
+        {"b0": 1e3, "b1": 1e3, "rt_variance": 1e6, "rt_range": 1e3}
+        if family == "normal"
+        else {"shift": 1e3}
+    )
     factor = pd.Series(factors).reindex(seconds.estimates.index, fill_value=1.0)
     expected = seconds.estimates * factor
     expected["b0"] += 0 if family == "normal" else np.log(1000)

@@ -54,7 +54,9 @@ def test_a_gap_is_the_padded_series(table):
     assert joined.log_likelihood == pytest.approx(padded.log_likelihood, abs=1e-7)
     np.testing.assert_allclose(joined.estimates, padded.estimates, atol=1e-4)
     np.testing.assert_allclose(
-        joined.states(), padded.states()[padded.table["rt"].notna()], atol=1e-3
+        joined.states(hold_parameters=True),
+        padded.states(hold_parameters=True)[padded.table["rt"].notna()],
+        atol=1e-3,
     )
     assert joined.to_xarray().sizes["trial"] == len(table)
 
@@ -147,7 +149,7 @@ def test_bounds_fixed_copies_missing_levels_and_empty_subjects(table):
 def test_visits_restart_states_but_share_parameters(table):
     rows = table.assign(visit=np.where(table["trial"] > 40, 2, 1))
     fit = cc.fit(with_copies(LEARNING, "subject", ["b0"]), rows)
-    firsts = fit.states("predicted")[rows["trial"].isin([1, 41])]
+    firsts = fit.states("predicted")[rows["trial"].isin([1, 41])].iloc[:, :2]
     np.testing.assert_allclose(firsts, np.tile([0, 1], (12, 1)), atol=1e-12)
     assert fit.log_likelihood == pytest.approx(dense(fit).log_likelihood, abs=1e-6)
 

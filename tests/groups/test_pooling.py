@@ -86,7 +86,7 @@ def test_each_group_has_its_own_spread():
     fit = cc.fit_pooled(KNOWN_NOISE, rows)
     by_group = means.groupby("group")
     variance = by_group.transform("var") - 0.1
-    np.testing.assert_allclose(fit.population.sd_by_subject()[:, 0] ** 2, variance, rtol=0.01)
+    np.testing.assert_allclose(fit.population.subject_sd[:, 0] ** 2, variance, rtol=0.01)
     np.testing.assert_allclose(fit.population.spread("group")["sd"] ** 2, variance.unique(), 0.01)
     centre = by_group.transform("mean")
     shrunken = centre + (means - centre) * variance / (variance + 0.1)
@@ -107,7 +107,7 @@ def test_a_slope_gets_errors_corrected_for_leverage():
 
 def test_small_groups_share_a_spread_and_one_subject_is_no_group():
     fit = cc.fit_pooled(KNOWN_NOISE, unequal_cohort([12, 4, 1], [1, 2, 1])[0])
-    assert np.ptp(fit.population.sd_by_subject()) == 0 and fit.n_free == 4
+    assert np.ptp(fit.population.subject_sd) == 0 and fit.n_free == 4
     assert fit.effects["status"].tolist() == ["ok", "too few subjects", "too few subjects"]
     assert fit.effects["p"].notna().tolist() == [True, False, False]
 
@@ -242,7 +242,7 @@ def test_order_storage_and_comparison(binary, tmp_path):
         table.query("subject == 's07'"),
     )
     np.testing.assert_allclose(
-        loaded.states()[table["subject"] == "s07"], alone.states(), atol=1e-6
+        loaded.states(hold_parameters=True)[table["subject"] == "s07"], alone.states(), atol=1e-6
     )
     totals = cc.compare({"pooled": loaded, "one": cc.fit(MODEL, table)}).query("level == 'total'")
     assert totals["n_parameters"].tolist() == [12, 3]

@@ -68,7 +68,7 @@ def test_covariance_is_the_inverse_hessian_of_the_likelihood(seed):
 
 
 def test_every_parameter_of_a_rich_model_is_recovered_from_automatic_starts():
-    fit = cc.fit(EVERYTHING, everything_table(0, 1500))
+    fit = cc.fit(EVERYTHING, everything_table(0, 1500), starts=1)
     truth = [EVERYTHING_VALUES[label.partition("[")[0]] for label in fit.estimates.index]
     assert fit.converged
     assert (fit.status == "ok").sum() >= len(truth) - 1
@@ -151,7 +151,7 @@ def test_several_starts_escape_a_poor_optimum():
         np.random.default_rng(0).normal(size=(80, 2)) * [1, 0.3], columns=["u", "w"]
     )
     table = cc.simulate(model, design, {"a": 1.5, "v": 0.1}, seed=0)
-    one, many = cc.fit(model, table), cc.fit(model, table, starts=30)
+    one, many = cc.fit(model, table, starts=1), cc.fit(model, table)
     assert one.estimates["a"] < 0
     assert many.estimates["a"] == pytest.approx(1.5, abs=0.1)
     assert many.log_likelihood == pytest.approx(many.start_log_likelihoods.max())

@@ -30,7 +30,9 @@ def assert_finite_and_honest(fit):
     assert np.isfinite(fit.estimates).all()
     sound = fit.status == "ok"
     assert (fit.std_errors.notna() == sound).all()
-    assert sound.all() or all(f"! {flag}" in str(fit) for flag in fit.flags or ["(none)"])
+    ordinary = sound | ((fit.status == "on bound") & (fit.estimates == 0))
+    assert ordinary.all() or all(f"! {flag}" in str(fit) for flag in fit.flags or ["(none)"])
+    assert np.isfinite(fit.states()).all(axis=None)
 
 
 def assert_is_the_best(fit):
@@ -62,7 +64,8 @@ def test_everything_missing(model):
     assert fit.log_likelihood == 0
     assert (fit.status == "not identified").all()
     np.testing.assert_allclose(
-        fit.states()["learning_sd"] ** 2, 1 + fit.estimates["drift"] * np.arange(30)
+        fit.states(hold_parameters=True)["learning_sd"] ** 2,
+        1 + fit.estimates["drift"] * np.arange(30),
     )
 
 
@@ -179,3 +182,19 @@ def test_a_redundant_parameter_is_named_and_spoils_no_other(seed, predictor, ent
     assert set(fit.status.index[fit.status == "not identified"]) == entangled
     sound = fit.std_errors.dropna()
     np.testing.assert_allclose(sound, plain.std_errors[sound.index], rtol=0.01)
+
+
+def test_a_maximum_at_infinity_is_recognised_early():
+    fit = cc.fit("learning_choice_only", learner(0).assign(correct=[1] * 150 + [0] * 10))
+    assert fit.status.to_dict() == {
+        "drift": "not identified", "rt_variance": "ok", "b0": "ok", "c0": "not identified",
+    }  # fmt: skip
+    assert len(fit.trace) < 50 and len(fit.start_log_likelihoods) == 1
+
+
+def test_starts_are_spent_where_the_likelihood_needs_them():
+    truth = LEARNING | {"a1": 0.8, "a2": 0.05, "reward_effect": 0.1}
+    table = cc.simulate("learning_ar", parameters=truth, trials=100, seed=0)
+    heights = cc.fit("learning_ar", table).start_log_likelihoods
+    assert heights.max() > heights[0] + 0.1
+    assert len(cc.fit("constant_accuracy", table).start_log_likelihoods) == 1

@@ -29,7 +29,11 @@ def test_format_1_is_read_as_it_was_written():
     assert fit.log_likelihood == pytest.approx(4.4177, abs=1e-4)
     np.testing.assert_array_equal(fit.estimates, plain["estimate"])
     np.testing.assert_array_equal(fit.intervals["upper"], plain["upper"])
-    np.testing.assert_array_equal(fit.states("filtered")["learning"], plain["filtered_mean"][:, 0])
+    held = fit.states("filtered", hold_parameters=True)
+    np.testing.assert_array_equal(held["learning"], plain["filtered_mean"][:, 0])
+    whole = fit.to_xarray()
+    assert all(whole[name].identical(plain[name]) for name in plain.data_vars)
+    assert (fit.states()["learning_sd"] > 0).all()
     assert set(fit.table["side"]) == {"left", "right"}
     assert len(fit.plot().axes) == 3
 
@@ -38,7 +42,7 @@ def test_its_model_and_columns_still_mean_the_same():
     stored = cc.load_fit(STORED)
     again = cc.fit(stored.model.fix(stored.estimates.to_dict()), stored.table)
     assert again.log_likelihood == pytest.approx(stored.log_likelihood, abs=1e-4)
-    np.testing.assert_allclose(again.states(), stored.states(), atol=1e-4)
+    np.testing.assert_allclose(again.states(), stored.states(hold_parameters=True), atol=1e-4)
 
 
 def test_new_files_keep_every_variable_of_format_1():

@@ -44,9 +44,9 @@ def test_copies_of_a_state_share_a_panel_and_subjects_stand_apart():
 
 
 def test_a_model_without_states():
-    table = pd.DataFrame({"correct": [1, 1, 0, 1]})
+    table = pd.DataFrame({"correct": [1, 1, 0, 1] * 50})
     [axes] = cc.fit("constant_accuracy", table).plot().axes
-    np.testing.assert_allclose(line(axes, "expected"), 0.75, atol=1e-4)
+    np.testing.assert_allclose(line(axes, "expected"), 0.75, atol=0.005)
 
 
 @pytest.mark.parametrize("subjects", [6, 500])

@@ -234,7 +234,7 @@ def state_table(fit: Fit, subject: str | None = None) -> pd.DataFrame:
         keys = pd.concat(
             [pd.Series(subject, keys.index, name="subject"), keys.filter(RESERVED[1:])], axis=1
         )
-    means = fit.data["smoothed_mean"]
+    means = fit.data["smoothed_band"][:, :, 0]
     return pd.DataFrame(means, pd.MultiIndex.from_frame(keys), fit.state_labels)
 
 

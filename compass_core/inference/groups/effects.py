@@ -44,10 +44,6 @@ class Population(NamedTuple):
         """The root mean square over subjects of the SD within their groups."""
         return np.sqrt((self.subject_sd**2).mean(axis=0))
 
-    def sd_by_subject(self) -> np.ndarray:
-        """By subject and parameter: the SD of the population from which it was drawn."""
-        return self.subject_sd
-
     @property
     def varies(self) -> np.ndarray:
         return np.array(self.sd_status) != COMMON

@@ -185,7 +185,7 @@ def _pooled_names(model: Model, common: Sequence[str]) -> list[str]:
             raise ModelError(f"common: {name!r} cannot have `by: subject` or a prior.")
     if shared := [name for name, state in model.spec.states.items() if state.common]:
         raise ModelError(f"states.{shared[0]}: partial pooling needs each subject's own states.")
-    free = [name for name, given in parameters.items() if not isinstance(given.value, float)]
+    free = [name for name, given in parameters.items() if not isinstance(given.value, float | str)]
     if not (pooled := [name for name in free if name not in common]):
         raise ModelError("partial pooling needs a free parameter that is not common.")
     return pooled

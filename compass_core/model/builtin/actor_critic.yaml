@@ -3,4 +3,4 @@ extends: hybrid
 parameters: {q_rate: null, mixing: null}
 states: {q: null}
 observations:
-  correct: {predictor: actor}
+  correct: {predictor: actor / reward_unit}

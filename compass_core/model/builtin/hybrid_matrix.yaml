@@ -13,49 +13,50 @@ parameters:
   q_rate: {min: 0, max: 1, start: 0.1}
   mixing: {min: 0, max: 1, start: 0.5}
   drift: {min: 0, start: 0.01}
+  reward_unit: {min: 0, value: magnitude(reward)}  # the largest win or loss
 states:
   value1:
     next: value1 + critic_rate1 * (fill(reward * (stimulus == 1), 0) - value1)
-    noise: drift
+    noise: drift * reward_unit^2
     initial: 0
   value2:
     next: value2 + critic_rate2 * (fill(reward * (stimulus == 2), 0) - value2)
-    noise: drift
+    noise: drift * reward_unit^2
     initial: 0
   value3:
     next: value3 + critic_rate3 * (fill(reward * (stimulus == 3), 0) - value3)
-    noise: drift
+    noise: drift * reward_unit^2
     initial: 0
   value4:
     next: value4 + critic_rate4 * (fill(reward * (stimulus == 4), 0) - value4)
-    noise: drift
+    noise: drift * reward_unit^2
     initial: 0
   actor1:
     next: actor1 + actor_rate1 * (fill(reward * (stimulus == 1), 0) - value1)
-    noise: drift
+    noise: drift * reward_unit^2
     initial: 0
   actor2:
     next: actor2 + actor_rate2 * (fill(reward * (stimulus == 2), 0) - value2)
-    noise: drift
+    noise: drift * reward_unit^2
     initial: 0
   actor3:
     next: actor3 + actor_rate3 * (fill(reward * (stimulus == 3), 0) - value3)
-    noise: drift
+    noise: drift * reward_unit^2
     initial: 0
   actor4:
     next: actor4 + actor_rate4 * (fill(reward * (stimulus == 4), 0) - value4)
-    noise: drift
+    noise: drift * reward_unit^2
     initial: 0
   q:
     next: q + q_rate * (fill(reward, 0) - q)
-    noise: drift
+    noise: drift * reward_unit^2
     initial: 0
 observations:
   correct:
     family: bernoulli
     predictor: >-
-      mixing * q + (1 - mixing) * (actor1 * (stimulus == 1) + actor2 * (stimulus == 2)
-      + actor3 * (stimulus == 3) + actor4 * (stimulus == 4))
+      (mixing * q + (1 - mixing) * (actor1 * (stimulus == 1) + actor2 * (stimulus == 2)
+      + actor3 * (stimulus == 3) + actor4 * (stimulus == 4))) / reward_unit
 task:
   stimulus: {levels: [1, 2, 3, 4]}
   # A correct choice brings the better outcome 90% of the time on pairs 1 and 3, and otherwise 80%.

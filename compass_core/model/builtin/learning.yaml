@@ -11,5 +11,9 @@ states:
     noise: drift
     initial: {mean: 0, variance: 1}
 observations:
-  rt: {family: lognormal, predictor: b0 + b1 * learning, variance: rt_variance}
+  rt:
+    family: lognormal
+    predictor: b0 + b1 * learning
+    variance: rt_variance
+    outliers: 0.0001
   correct: {family: bernoulli, predictor: c0 + learning}

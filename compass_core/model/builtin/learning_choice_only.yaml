@@ -11,5 +11,9 @@ states:
     initial: {mean: 0, variance: 1}
 observations:
   # RT ignores the state. It stays, so that this model can be compared with the full one.
-  rt: {family: lognormal, predictor: b0, variance: rt_variance}
+  rt:
+    family: lognormal
+    predictor: b0
+    variance: rt_variance
+    outliers: 0.0001
   correct: {family: bernoulli, predictor: c0 + learning}

@@ -9,5 +9,9 @@ states:
   # first trial, b0 could match that RT, and the likelihood would grow without limit.
   learning: {next: learning, noise: drift, initial: {mean: 0, variance: drift}}
 observations:
-  rt: {family: lognormal, predictor: b0 + learning, variance: rt_variance}
+  rt:
+    family: lognormal
+    predictor: b0 + learning
+    variance: rt_variance
+    outliers: 0.0001
   correct: {family: bernoulli, predictor: c0}

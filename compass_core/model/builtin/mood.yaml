@@ -8,7 +8,7 @@ parameters:
   # so no ratings can tell which is which: value is taken to be the slower.
   rate_ratio: {min: 0, max: 1, start: 0.2}
   mood_weight: {}
-  first_value: {value: 0.5}  # the reward expected at first; 0.5 suits rewards of 0 and 1
+  first_value: {value: midrange(reward)}  # the reward expected at first
 states:
   value:
     next: value + rate_ratio * mood_rate * (reward - value)

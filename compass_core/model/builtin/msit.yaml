@@ -18,6 +18,10 @@ states:
     noise: conflict_drift
     initial: {mean: first_conflict, variance: conflict_drift}
 observations:
-  rt: {family: lognormal, predictor: baseline + conflict * interference, variance: rt_variance}
+  rt:
+    family: lognormal
+    predictor: baseline + conflict * interference
+    variance: rt_variance
+    outliers: 0.0001
 task:
   interference: {probability: 0.5}

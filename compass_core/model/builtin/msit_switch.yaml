@@ -19,6 +19,7 @@ observations:
       + d0 + d1 * interference + d2 * previous_rt
     shape: shape
     shift: shift
+    outliers: 0.0001
 task:
   interference: {probability: 0.5}
   to_interference: {value: interference > lag(interference)}

@@ -3,4 +3,4 @@ extends: hybrid
 parameters: {critic_rate: null, actor_rate: null, mixing: null}
 states: {value: null, actor: null}
 observations:
-  correct: {predictor: q}
+  correct: {predictor: q / reward_unit}

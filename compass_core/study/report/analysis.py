@@ -120,7 +120,7 @@ def _diagnostics(tables: Tables) -> Section:
 def _uncertainty(tables: Tables) -> Section:
     for name, plot, what in (
         ("profiles", diagnostics.plot_profiles, "profile likelihoods. The line marks 95%"),
-        ("paths", trialwise.plot_paths, "joint draws of the states, at the estimates"),
+        ("paths", trialwise.plot_paths, "joint draws of the states and parameters"),
     ):
         for model, own in tables[name].groupby("model", sort=False) if name in tables else ():
             subject, own = _first_subject(own)

@@ -72,7 +72,7 @@ def _fit(study: Study, record: Record) -> Plot:
     caption = (
         f"Subject {record.subject}, model {record.model}: {counted(record.trials, 'trial')}, "
         f"log-likelihood {record.log_likelihood:.1f}. Lines are means given all trials, and bands "
-        "are their 95% intervals at the estimated parameters."
+        "are their 95% intervals, which allow for the parameters' uncertainty."
     )
     if record.flags:
         caption += f" Flagged: {'; '.join(record.flags)}."

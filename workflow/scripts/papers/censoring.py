@@ -42,7 +42,7 @@ def draw_series(setting: Setting, seed: np.random.SeedSequence) -> pd.DataFrame:
 def sweep(model: str, series: pd.DataFrame, thresholds: Iterable[float], draws: int) -> xr.Dataset:
     """Fit one series at each threshold, in each way. Imputation runs for `draws` iterations."""
     limits, y, truth = np.array(thresholds), series["y"].to_numpy(), series["true_state"].to_numpy()
-    loaded, iterations = load_model(model), {"impute": draws}
+    loaded, iterations = load_model(model).fix(first_sd=1), {"impute": draws}
     fits = [
         [
             fit(loaded, table, censoring=way, iterations=iterations.get(way), starts=1)

@@ -76,7 +76,7 @@ def example_fit(
     caption = (
         f"Subject {record.subject} under the model {model}: {record.trials} trials, "
         f"log-likelihood {record.log_likelihood:.1f}. The data with their expected values, and "
-        "below them the states. Bands are 95% intervals at the estimated parameters."
+        "below them the states. Bands are 95% intervals, averaged over the parameters."
     )
     caption += covered(record.load().states(), trials, states)
     return Plot(f"{model}_example", figure, caption)

@@ -97,7 +97,7 @@ def nine_states(study: Study) -> Plot:
     legend_below(figure)
     caption = (
         f"The {len(labels)} states of subject {record.subject} under the signed hybrid model, with "
-        "95% bands at the estimated parameters."
+        "95% bands that allow for the parameters' uncertainty."
     )
     return Plot("hybrid_states", figure, caption + covered(states, trials, labels))
 

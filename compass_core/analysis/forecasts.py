@@ -1,0 +1,83 @@
+"""Each observation's expected value before its trial, when nothing of that trial has been seen."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from ..engine.engine import Moments
+from ..families.predictive import Predictive
+from ..io.columns import label_codes
+from ..model.design import Design, build_design
+from ..model.expressions import parse
+from ..model.leaks import closed_loop
+from ..model.model import Model
+
+_NODES, _WEIGHTS = np.polynomial.hermite_e.hermegauss(31)
+
+Forecast = Callable[[np.ndarray, Moments], np.ndarray]  # from θ and the predicted states, by step
+
+
+def _own_trial(model: Model, column: str) -> set[str]:
+    """The responses of its own trial, and their outcomes, that an observation depends on."""
+    spec, section = model.spec, model.spec.observations[column]
+    texts = filter(None, (section.predictor, section.dispersion, section.shift))
+    names = {name for text in texts for name in parse(text).names(skip=("lag",))}
+    declared = [{**spec.parameters, **spec.states}.get(name) for name in names]
+    names |= {getattr(own, "by", None) or "" for own in declared}
+    return names & {*spec.observations, *closed_loop(spec)}
+
+
+def _law(design: Design, j: int, theta: np.ndarray, predicted: Moments) -> Predictive:
+    engine, nodes = design.engine, [*design.program.nodes.values()][j]
+    mean, variance = engine.predictors(theta, predicted)[:, j].T
+    fixed = engine.node(nodes.dispersion), engine.node(nodes.shift)
+    return Predictive(design.model.families[j], mean, variance, *fixed)
+
+
+def _over_choice(design: Design, j: int, choice: str) -> Forecast:
+    """Sum over a choice's two values, and integrate over its predictor."""
+    model, frame, c = design.model, design.table.frame, design.model.observations.index(choice)
+    # Changing only every so many trials at once leaves each one's lags as they were.
+    period = 1 + max(parse(text).depth("lag") for _, text in model.spec.expressions())
+    turn = np.arange(design.timeline.n_steps) % period
+    levels = design.table.levels | ({choice: ["0", "1"]} if choice in design.table.levels else {})
+    variants = [
+        (phase, value, build_design(model, table, gap=design.gap, levels=levels, check=False))
+        for phase in range(period)
+        for value in (0, 1)
+        for own in [np.where(design.by_row(turn) == phase, value, label_codes(frame, choice))]
+        for table in [frame.assign(**{choice: own})]
+    ]
+
+    def forecast(theta: np.ndarray, predicted: Moments) -> np.ndarray:
+        chosen, total = _law(design, c, theta, predicted), np.zeros(len(turn))
+        sd = np.sqrt(chosen.variance)
+        with_state = predicted.cov @ design.engine.loadings()[:, c, :, None]
+        ones = chosen._replace(mean=chosen.mean + np.outer(_NODES, sd), variance=0.0).expected()
+        for phase, value, variant in variants:
+            law = _law(variant, j, theta, predicted)
+            shared = (variant.engine.loadings()[:, None, j] @ with_state).ravel()
+            slope = np.divide(shared, sd, out=np.zeros_like(sd), where=sd > 0)
+            left = np.maximum(law.variance - slope**2, 0)
+            given = law._replace(mean=law.mean + np.outer(_NODES, slope), variance=left)
+            part = _WEIGHTS @ ((ones if value else 1 - ones) * given.expected()) / _WEIGHTS.sum()
+            total[turn == phase] += part[turn == phase]
+        return total
+
+    return forecast
+
+
+def forecaster(design: Design, j: int) -> Forecast:
+    """It is blank if the observation reads more of its own trial than one binary choice."""
+    model = design.model
+    match sorted(_own_trial(model, model.observations[j])):
+        case []:
+            return lambda theta, predicted: _law(design, j, theta, predicted).expected()
+        case [choice] if (
+            choice in model.observations
+            and model.spec.family(choice).binary
+            and not _own_trial(model, choice)
+            and len(design.table.levels.get(choice, "01")) == 2
+        ):
+            return _over_choice(design, j, choice)
+    return lambda theta, predicted: np.full(len(predicted.packed), np.nan)

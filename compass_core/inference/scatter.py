@@ -1,0 +1,54 @@
+"""Further starting points, spread over what could lead to another maximum."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from ..model.design import Design
+from .starts import Start
+
+_BATCH = 8  # starts whose values of each parameter fall one in each eighth of its range
+
+
+def _placed(design: Design, start: Start, share: np.ndarray, side: np.ndarray) -> np.ndarray:
+    """θ from two uniform draws for each parameter, by the part that it plays."""
+    program, parameters = design.program, design.parameters
+    theta, lower, upper = start.theta.copy(), parameters.lower, parameters.upper
+    weights = program.parameters_of(program.transition[:, 2])
+    shifts = {section.shift for section in design.model.spec.observations.values()}
+    spread = 2 * share - 1
+    for name, span in parameters.spans.items():
+        for i in range(span.start, span.stop):
+            scale = start.scale[i] if start.scale[i] < math.inf else abs(theta[i]) or 1.0
+            width = upper[i] - lower[i]
+            if name in program.variance_parameters and lower[i] >= 0:
+                value = lower[i] + (theta[i] - lower[i]) * 30 ** spread[i]
+            elif width < math.inf and (name in weights or name in shifts or width < 30 * scale):
+                value = lower[i] + width * math.sin(math.pi / 2 * share[i]) ** 2
+            elif name in program.loading_parameters:
+                value = (abs(theta[i]) or scale) * 5 ** spread[i] * (1 if side[i] < 0.5 else -1)
+                value = value if lower[i] < value < upper[i] else -value
+            elif name in weights:
+                value = spread[i]
+            elif name in program.shaping_parameters:
+                value = theta[i] + 2 * max(scale, abs(theta[i])) * spread[i]
+                value = -value if side[i] < 0.5 and lower[i] < -value < upper[i] else value
+            else:
+                value = theta[i] + 2 * scale * spread[i]
+            theta[i] = value if lower[i] < value < upper[i] else theta[i]
+    return np.where(parameters.free, theta, start.theta)
+
+
+def scattered(design: Design, start: Start, seed: int) -> Iterator[np.ndarray]:
+    """Valid starts without end, by Latin hypercubes. An invalid one moves towards `start`."""
+    rng, size = np.random.default_rng(seed), len(start.theta)
+    while True:
+        strata = rng.permuted(np.tile(np.arange(_BATCH), (2, size, 1)), axis=2)
+        for share, side in np.moveaxis((strata + rng.random(strata.shape)) / _BATCH, 2, 0):
+            theta = _placed(design, start, share, side)
+            for _ in range(20):
+                if design.engine.filter_log_likelihood(theta) > -math.inf:
+                    break
+                theta = (theta + start.theta) / 2
+            yield theta

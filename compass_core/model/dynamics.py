@@ -1,0 +1,165 @@
+"""How the states move and where they start, as nodes of a model's graph."""
+
+import math
+from collections.abc import Collection
+from itertools import combinations_with_replacement
+
+from ..engine import tape
+from ..errors import ModelError
+from .expressions import Tree, parse
+from .linear import Form, Translator, state_terms
+from .spec import Initial, State, expressions_of
+
+Entries = dict[tuple[str, str], int]
+_ROUNDING = 1e-9  # lets a correlation matrix be singular
+
+
+def step(words: Translator, name: str, state: State) -> tuple[Form, int]:
+    """The state's next value, and the node that says whether it moves at all."""
+    graph, place = words.graph, f"states.{name}"
+    when = words.real if state.by else graph.one
+    if state.when is not None:
+        when = graph.apply(tape.AND, words.real, words.data(state.when, f"{place}.when"))
+        words.need(f"{place}.when", "step", graph.one, [when])
+    for key, text in expressions_of(state):
+        if state.by and parse(text).depth("lead"):
+            raise ModelError(
+                f"{place}.{key}: lead is refused in a `by:` state, "
+                "since the next trial's input may belong to another copy."
+            )
+    form = words.known_terms(state.next, f"{place}.next", on_real=when != graph.one)
+    words.need(f"{place}.next", "step", when, list(form.values()), [name, *form])
+    words.need(f"{place}.noise", "step", when, [words.variance(state.noise, f"{place}.noise")])
+    moves = graph.both(when, _can_move(words, name, parse(state.next)))
+    held = dict.fromkeys(form, graph.zero) | {name: graph.one}
+    return {
+        key: graph.apply(tape.SELECT, moves, form.get(key, graph.zero), held[key]) for key in held
+    }, when
+
+
+def _weight(tree: Tree) -> float:
+    """A term's value with every name at 1, if it holds no function."""
+    if tree.kind in ("name", "number"):
+        return 1.0 if tree.kind == "name" else tree.value
+    if tree.kind not in ("+", "-", "*", "/"):
+        return math.nan
+    a, b = map(_weight, tree.arguments)
+    return {"+": a + b, "-": a - b, "*": a * b, "/": a / (b or math.nan)}[tree.kind]
+
+
+def _can_move(words: Translator, name: str, tree: Tree) -> int:
+    """The node that is 0 where a skipped trial leaves the state as it was.
+
+    A term that reads a skipped trial is left out, and the rest goes on. That is wrong where the
+    rest is nothing, or is the other half of an average such as (1 − rate) q + rate reward.
+    """
+    graph, parameters = words.graph, words.spec.parameters.keys()
+    terms = [(term, set(term.names()), words.known(term)) for term in tree.terms()]
+    own = [names for _, names, known in terms if name in names and known == graph.one]
+    if not own and name not in tree.names():
+        return graph.one
+    weights = parameters & set().union(*own)
+    numeric = not parameters & set(tree.names()) and math.isclose(_weight(tree), 1)
+    plain = any(term.kind == "name" and term.value == name for term, _, _ in terms)
+    result = graph.one
+    for _, names, known in terms:
+        if (name in names and not own) or names & weights or (numeric and not plain):
+            result = graph.both(result, known)
+    return result
+
+
+def noise(
+    words: Translator, whens: dict[str, int], at_rest: Collection[str] | None = None
+) -> Entries:
+    """Q's entries among the states in `whens`. `at_rest` is given for the initial law."""
+    graph, spec = words.graph, words.spec
+    own = {
+        name: words.variance(state.noise, f"states.{name}.noise", at_rest or ())
+        for name, state in spec.states.items()
+    }
+    sources = [("", name, name, node) for name, node in own.items()]
+    for shared in spec.shared_noise:
+        node = words.variance(shared.variance, place := "shared_noise.variance", at_rest or ())
+        sources += [(place, a, b, node) for a in shared.states for b in shared.states]
+    for (a, b), node in _correlations(words, at_rest or ()).items():
+        for name in (a, b):
+            node = graph.apply(tape.MULTIPLY, node, graph.root(own[name]))
+        sources.append(("noise_correlation", a, b, node))
+    entries: Entries = {}
+    for place, a, b, node in sources:
+        if a in whens and b in whens:
+            if place and at_rest is None and (a == b or place == "noise_correlation"):
+                words.need(place, "step", whens[a], [node])
+            for when in {whens[a], whens[b]}:
+                node = graph.apply(tape.SELECT, when, node, graph.zero)
+            entries[a, b] = graph.apply(tape.ADD, entries.get((a, b), graph.zero), node)
+    return {pair: node for pair, node in entries.items() if node != graph.zero}
+
+
+def _correlations(words: Translator, at_rest: Collection[str]) -> Entries:
+    """Both triangles. They are blank unless each pivot of the matrix is positive."""
+    graph, given = words.graph, dict[tuple[str, str], int]()
+    for pair in words.spec.noise_correlation:
+        (a, b), place = pair.states, "noise_correlation.correlation"
+        given[a, b] = given[b, a] = words.node(pair.correlation, place, at_rest)
+    names, valid = sorted({a for a, _ in given}), graph.one
+    left = given | {(name, name): graph.constant(1 + _ROUNDING) for name in names}
+    for i, name in enumerate(names):
+        pivot = graph.apply(tape.NON_NEGATIVE, left[name, name])
+        valid = graph.both(valid, pivot)
+        for a, b in combinations_with_replacement(names[i + 1 :], 2):
+            product = graph.apply(tape.MULTIPLY, *(left.get((name, c), graph.zero) for c in (a, b)))
+            explained = graph.apply(tape.DIVIDE, product, pivot)
+            left[a, b] = graph.apply(tape.SUBTRACT, left.get((a, b), graph.zero), explained)
+    return {pair: graph.apply(tape.SELECT, valid, n, graph.zero) for pair, n in given.items()}
+
+
+def _at_rest(words: Translator, name: str) -> Form:
+    """A state's step with its inputs at 0. A column that sets its decay is no input."""
+    spec, place = words.spec, f"states.{name}.initial"
+    weights = [node for _, node in state_terms(words.form(spec.states[name].next, place))]
+    inputs = set(words.columns) - words.graph.columns(weights)
+    return words.form(spec.states[name].next, place, inputs | set(spec.observations))
+
+
+def starts(words: Translator) -> list[tuple[str, str, str, int]]:
+    """The initial law's entries: "mean" and "cov", and "next" for stationary states."""
+    entries, graph, spec = [], words.graph, words.spec
+    stationary = {n: graph.one for n, s in spec.states.items() if s.initial == "stationary"}
+    covariances = noise(words, stationary, spec.observations)
+    for name, state in spec.states.items():
+        place = f"states.{name}.initial"
+        if isinstance(state.initial, Initial):
+            mean = words.node(state.initial.mean, place)
+            variance = words.variance(state.initial.variance, place)
+            for used in (
+                n for _, text in expressions_of(state.initial) for n in parse(text).names()
+            ):
+                if used in spec.observations:
+                    raise ModelError(
+                        f"{place}: cannot use {used!r}, which the state is to explain."
+                    )
+            entries += [("mean", name, name, mean), ("cov", name, name, variance)]
+            words.need(place, "initial", graph.one, [mean, variance])
+            continue
+        form = _at_rest(words, name)
+        entries.append(("mean", name, name, form[None]))
+        for source, node in state_terms(form):
+            if source not in stationary:
+                raise ModelError(f"{place}: stationary, but it follows {source!r}, which is not.")
+            entries.append(("next", name, source, node))
+        words.need(place, "initial", graph.one, [*form.values(), *covariances.values()])
+    entries += [("cov", a, b, node) for (a, b), node in covariances.items()]
+    for pair in spec.initial_covariance:
+        (a, b), node = pair.states, words.node(pair.covariance, "initial_covariance")
+        entries += [("cov", a, b, node), ("cov", b, a, node)]
+    for _, a, b, _ in entries:
+        if any(
+            getattr(spec.states[a], key) != getattr(spec.states[b], key)
+            for key in ("by", "restart", "common")
+        ):
+            raise ModelError(
+                f"states.{a}.initial: stationary jointly with {b!r}, "
+                "so both need the same `by`, `restart` and `common`."
+            )
+    return [entry for entry in entries if entry[3] != graph.zero]
