@@ -5,6 +5,7 @@ starting values say that the data are. So it follows their units. A variance's i
 """
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -95,8 +96,12 @@ def draw_parameters(
     covariance: np.ndarray,
     rng: np.random.Generator,
     normal: Normal | None = None,
+    adjustment: Callable[[np.ndarray], np.ndarray] | None = None,
 ) -> np.ndarray:
-    """Rows of θ in which those at `index` are drawn. `covariance` is that of their estimates."""
+    """Rows of θ in which those at `index` are drawn. `covariance` is that of their estimates.
+
+    `adjustment` is added to the log-likelihood of each row.
+    """
     given, engine = design.parameters, design.engine
     estimate = np.full(len(theta), np.nan)
     estimate[index] = np.where(covariance.diagonal() > 0, theta[index], np.nan)
@@ -124,6 +129,7 @@ def draw_parameters(
             prior = np.where(replaced, -0.5 * ((z - mean) / sd) ** 2, prior + np.log(slopes))
             total = prior.sum(axis=1)
             total += np.fromiter(map(engine.filter_log_likelihood, rows_of(values)), float)
+            total += adjustment(rows_of(values)) if adjustment else 0
         return np.where(np.isfinite(total), total, -np.inf)
 
     # A pooled estimate's covariance has the prior in it already.

@@ -1,6 +1,6 @@
 """A group's parameters drawn in blocks: the common ones, then each subject's given those."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -9,11 +9,12 @@ from ...io.columns import rows_by_subject
 from ...model.design import Design, build_design
 from ..averaging import DRAWS, Normal, draw_parameters
 from ..links import Links
+from ..starts import starting_values
 from .blocks import Blocks
 from .effects import Population
 
 _AT_ONE_GO = 20  # free parameters
-_ROUNDS = 4  # of the two blocks in turn, where a common noise is free
+_LADDER = np.logspace(-4, 2, 25)  # multiples of a noise's starting value
 
 
 def _population_priors(population: Population) -> tuple[np.ndarray, np.ndarray]:
@@ -59,6 +60,63 @@ def _subjects(
             )
 
 
+def _gain_from_offsets(
+    whole: Design, theta: np.ndarray, offsets: np.ndarray, steps: np.ndarray, prior: np.ndarray
+) -> float:
+    """What integrating over each subject's `offsets` adds to the log-likelihood, by Laplace's rule.
+
+    Subjects are independent, so one difference of the score gives a row of every subject's Hessian.
+    """
+    mean, precision = prior
+    slopes, information = whole.engine.score(theta, 1e-3)[1][offsets], []
+    for own, step in zip(offsets.T, steps, strict=True):
+        moved = theta.copy()
+        moved[own] += step
+        information.append((slopes - whole.engine.score(moved, 1e-3)[1][offsets]) / step)
+    matrices = np.stack(information, axis=1) + precision[:, None] * np.eye(len(steps))
+    slopes = (slopes - precision * (theta[offsets] - mean))[:, :, None]
+    gains = (slopes * np.linalg.solve(matrices, slopes)).sum() - np.linalg.slogdet(matrices)[
+        1
+    ].sum()
+    return float(gains) / 2
+
+
+def _noise_adjustment(
+    whole: Design,
+    theta: np.ndarray,
+    common: np.ndarray,
+    blocks: Blocks,
+    population: Population | None,
+) -> Callable[[np.ndarray], np.ndarray] | None:
+    """Offsets held at their estimates take up some of a common noise. This gives it back."""
+    given, program, index = whole.parameters, whole.program, blocks.own_index
+    usable = given.free & np.isinf(given.lower) & np.isinf(given.upper)
+    usable[common] = False
+    for name in program.shaping_parameters | program.variance_parameters:
+        usable[given.spans[name]] = False
+    columns = (usable[index] & (index >= 0)).all(axis=0)
+    noises = [np.r_[given.spans[name]] for name in program.parameters_of(program.noise[:, 2])]
+    noises = [i for own in noises for i in np.intersect1d(own, common) if given.lower[i] >= 0]
+    if not noises or not columns.any():
+        return None
+    start = starting_values(whole.with_parameters(start=np.where(given.free, np.nan, given.start)))
+    scale = np.minimum(start.scale[index[:, columns]], 1e100)
+    prior = np.array([theta[index[:, columns]], (10 * scale) ** -2])
+    if population is not None:
+        mean, sd = (own[:, columns] for own in _population_priors(population))
+        prior = np.where(sd > 0, [mean, sd**-2.0], prior)
+    curves = []
+    for i in sorted(noises):
+        ladder = np.clip(start.theta[i] * _LADDER, given.lower[i], given.upper[i])
+        rows = np.where(np.arange(len(theta)) == i, ladder[:, None], theta)
+        gains = [
+            _gain_from_offsets(whole, row, index[:, columns], 0.01 * scale[0], prior)
+            for row in rows
+        ]
+        curves.append((i, np.log(ladder), np.array(gains)))
+    return lambda rows: np.sum([np.interp(np.log(rows[:, i]), x, y) for i, x, y in curves], axis=0)
+
+
 def draw_in_blocks(
     whole: Design,
     theta: np.ndarray,
@@ -66,24 +124,18 @@ def draw_in_blocks(
     population: Population | None,
     rng: np.random.Generator,
 ) -> np.ndarray:
-    """Subjects' estimates take up some of a common noise, which Gibbs sampling gives back."""
-    given, free = whole.parameters, np.flatnonzero(whole.parameters.free)
+    free = np.flatnonzero(whole.parameters.free)
     if population is None and len(free) <= _AT_ONE_GO:
         return draw_parameters(whole, theta, free, blocks.dense()[np.ix_(free, free)], rng)
     places, uses = np.unique(blocks.own_index, return_counts=True)
-    common = np.setdiff1d(free, places[uses == 1])
-    subjects = list(_subjects(whole, common, blocks, population))
-    noises = whole.program.parameters_of(whole.program.noise[:, 2])
-    noisy = any(np.isin(np.r_[given.spans[name]], common).any() for name in noises)
-    draws, errors = np.tile(theta, (DRAWS, 1)), np.diag(blocks.diagonal()[common])
-    for _ in range(_ROUNDS if noisy else 1):
-        point = theta.copy()
-        if len(common):
-            draws[0, common] = theta[common]  # where `errors` holds
-            draws[:, common] = draw_parameters(whole, draws[0], common, errors, rng)[:, common]
-            point[common] = np.median(draws[:, common], axis=0)
-        for design, inside, index, covariance, prior in subjects:
-            design = design.with_parameters(start=point[inside])
-            drawn = draw_parameters(design, point[inside], index, covariance, rng, prior)
-            draws[:, inside[index]] = drawn[:, index]
+    common, draws = np.setdiff1d(free, places[uses == 1]), np.tile(theta, (DRAWS, 1))
+    if len(common):
+        adjustment = _noise_adjustment(whole, theta, common, blocks, population)
+        errors = np.diag(blocks.diagonal()[common])
+        draws = draw_parameters(whole, theta, common, errors, rng, adjustment=adjustment)
+    point = np.median(draws, axis=0)
+    for design, inside, own, covariance, prior in _subjects(whole, common, blocks, population):
+        design = design.with_parameters(start=point[inside])
+        drawn = draw_parameters(design, point[inside], own, covariance, rng, prior)
+        draws[:, inside[own]] = drawn[:, own]
     return draws
