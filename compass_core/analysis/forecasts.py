@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..engine.engine import Moments
+from ..engine.states import Moments
 from ..families.predictive import Predictive
 from ..io.columns import label_codes
 from ..model.design import Design, build_design

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import logit
 
-from ..engine.engine import States
+from ..engine.states import States
 from ..errors import CompassError, check_probability
 from ..families.predictive import Predictive
 from ..model.model import Model

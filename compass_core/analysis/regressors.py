@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 import numpy as np
 import pandas as pd
 
-from ..engine.engine import States
+from ..engine.states import States
 from ..errors import CompassError
 from ..model.design import build_design
 from ..model.expressions import Tree, parse

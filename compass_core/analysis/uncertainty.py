@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr
 
-from ..engine.engine import States
+from ..engine.states import States
 from ..errors import CompassError, check_count, check_probability, did_you_mean
 from ..families.special import critical_value
 from ..inference.intervals import Profile

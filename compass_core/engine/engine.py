@@ -1,7 +1,6 @@
 """The engine's face: a likelihood with its score, and the posterior of the states."""
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
@@ -9,6 +8,7 @@ from ..families import FAMILIES
 from . import expectation, predictors, sampling, smoothing, stationary, tape, wide
 from .filtering import KEPT, MEAN, VARIANCE, Pass, forward, forward_linearised
 from .smoothing import Smoothed
+from .states import Moments, States
 from .system import DISPERSION, END_LOADING, FAMILY, FIRST_LOADING, OUTLIERS, SIDE, VALUE, System
 from .tape import Tape
 
@@ -18,43 +18,6 @@ _IS_GAUSSIAN = [family.gaussian for family in FAMILIES.values()]
 _IS_BINARY = [family.binary for family in FAMILIES.values()]
 _WIDE = 1e-5  # an update that leaves less of a variance than this would lose too many digits
 _CERTAIN = 30.0  # in log odds
-
-
-class Moments(NamedTuple):
-    """A Gaussian for each trial."""
-
-    packed: np.ndarray
-
-    @property
-    def mean(self) -> np.ndarray:
-        return self.packed[:, -1]
-
-    @property
-    def cov(self) -> np.ndarray:
-        return self.packed[:, :-1]
-
-    @property
-    def sd(self) -> np.ndarray:
-        return np.sqrt(np.maximum(np.diagonal(self.cov, axis1=1, axis2=2), 0))
-
-
-class States(NamedTuple):
-    """The states by trial. The last two fields end in an axis of η's (mean, variance)."""
-
-    predicted: Moments  # given earlier trials
-    filtered: Moments  # given this trial too
-    smoothed: Moments  # given all trials
-    lag_one: np.ndarray  # Cov(x(k), x(k − 1)), smoothed
-    one_ahead: np.ndarray  # η given earlier trials, and this trial's earlier observations
-    left_out: np.ndarray  # η given every other observation
-
-    def regressions(self, trials: slice = slice(None, -1)) -> np.ndarray:
-        """Of each smoothed state on the one before. They chain, since the posterior is Markov."""
-        sd = self.smoothed.sd[trials]
-        unit = np.divide(1, sd, out=np.zeros_like(sd), where=sd > 0)
-        scaling = unit[:, :, None] * unit[:, None]
-        inverses = np.linalg.pinv(self.smoothed.cov[trials] * scaling, 1e-10, hermitian=True)
-        return self.lag_one[1:][trials.start :][: len(sd)] @ (inverses * scaling)
 
 
 class Engine:
@@ -109,9 +72,8 @@ class Engine:
         system, recording = system or self.system, len(work.predicted) > 0
         if self._split is None or not (recording or self.n_states > 1):
             value = forward(system, work, 0, self.n_trials, match)
-            examined = self._examined or self.n_states < 2
-            examined, self._examined = examined and not recording, True
-            if examined or not (work.updates[:, :, KEPT] < _WIDE).any():
+            due, self._examined = recording or (self.n_states > 1 and not self._examined), True
+            if not due or not (work.updates[:, :, KEPT] < _WIDE).any():
                 return value
         n = self.n_states
         self._split = self._split or wide.Split(

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from ..engine.engine import States
+from ..engine.states import States
 from ..errors import ModelError
 from ..model.design import Design
 from .objective import search_space

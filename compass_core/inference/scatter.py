@@ -1,4 +1,4 @@
-"""Further starting points, spread over what could lead to another maximum."""
+"""Further starting points: where they lie, and how many a likelihood needs."""
 
 import math
 from collections.abc import Iterator
@@ -8,6 +8,9 @@ import numpy as np
 from ..model.design import Design
 from .starts import Start
 
+_MOST_STARTS, _CONFIRMATIONS = 64, 3
+SAME = 0.05  # maxima closer than this in height count as one
+_RIVAL = 5.0  # those further below the best are no sign of a rough likelihood
 _BATCH = 8  # starts whose values of each parameter fall one in each eighth of its range
 
 
@@ -52,3 +55,19 @@ def scattered(design: Design, start: Start, seed: int) -> Iterator[np.ndarray]:
                     break
                 theta = (theta + start.theta) / 2
             yield theta
+
+
+def starts_needed(design: Design, reached: list[float]) -> int:
+    """How many starts the model's form calls for, and the maxima that they have shown so far."""
+    program, given = design.program, design.parameters
+    free = {name for name, span in given.spans.items() if given.free[span].any()}
+    shaping = free & program.shaping_parameters
+    noises = free & program.parameters_of(program.noise[:, 2])
+    if not shaping and not noises:
+        return 1
+    heights = np.sort(reached)[::-1]
+    rivals = heights[heights > heights[0] - _RIVAL]
+    distinct = 1 + int((np.diff(rivals) < -SAME).sum())
+    confirmed = (heights > heights[0] - SAME).sum() >= _CONFIRMATIONS
+    count = max(_CONFIRMATIONS + 3 * len(shaping), 4 * distinct * (distinct - 1))
+    return min(_MOST_STARTS, count if confirmed else max(count, len(reached) + 1))

@@ -11,15 +11,12 @@ from .em import EM, forget_imputed
 from .objective import priors_of, search_space
 from .optimise import Optimum, examine, invert, is_endless, maximise, scout, spectrum
 from .options import Settings
-from .scatter import scattered
+from .scatter import SAME, scattered, starts_needed
 from .space import SearchSpace
 from .starts import Start
 from .uncertainty import NOT_CONVERGED, NOT_IDENTIFIED, Estimate, assess, without_errors
 
 NO_ERROR = "no standard error"  # a status: the estimate is not a maximum of the likelihood
-_MOST_STARTS, _CONFIRMATIONS = 64, 3
-_RIVAL = 5.0  # maxima further below the best than this are no sign of a rough likelihood
-_SAME = 0.05  # maxima closer than this in height count as one
 
 
 class Search(NamedTuple):
@@ -144,41 +141,24 @@ def search(design: Design, start: Start, settings: Settings) -> Search:
     best, trace = run(design, start, settings)
     if trace[0] == -math.inf:
         raise _invalid(design, start.theta)
-    reached, further = [best.value], scattered(design, start, settings.seed)
+    # A search that was cut short, or has no end, is not made better by more of the same.
     endless = NOT_IDENTIFIED in best.status and design.engine.is_saturated()
-    adaptive = (
-        settings.method == "accelerated" and not endless and len(trace) <= settings.iterations
-    )
-    while len(reached) < (settings.starts or (_needed(design, reached) if adaptive else 1)):
-        theta = next(further)
-        if settings.method == "accelerated":
-            space = search_space(design, theta, start.scale)
+    adaptive = run is _accelerated and not endless and len(trace) <= settings.iterations
+    reached, further = [best.value], scattered(design, start, settings.seed)
+    while len(reached) < (settings.starts or (starts_needed(design, reached) if adaptive else 1)):
+        begin = Start(next(further), start.scale)
+        if run is _accelerated:
+            space = search_space(design, *begin)
             top = scout(space, settings.iterations)
-            if not top.value > best.value + (-_SAME if NOT_CONVERGED in best.status else 1e-3):
+            if not top.value > best.value + (-SAME if NOT_CONVERGED in best.status else 1e-3):
                 reached.append(min(top.value, best.value))
                 continue
             other, other_trace = _climb(design, space, settings.iterations, top.u)
         else:
-            other, other_trace = run(design, Start(theta, start.scale), settings)
+            other, other_trace = run(design, begin, settings)
         reached.append(other.value)
         # Ties go to the earlier start, and near-ties to the one that converged.
         margin = (NOT_CONVERGED in other.status) - (NOT_CONVERGED in best.status)
         if other.value > best.value + 1e-6 + 1e-3 * margin:
             best, trace = other, other_trace
     return Search(best, trace, reached)
-
-
-def _needed(design: Design, reached: list[float]) -> int:
-    """How many starts the model's form calls for, and the maxima that they have shown so far."""
-    program, given = design.program, design.parameters
-    free = {name for name, span in given.spans.items() if given.free[span].any()}
-    shaping = free & program.shaping_parameters
-    noises = free & program.parameters_of(program.noise[:, 2])
-    if not shaping and not noises:
-        return 1
-    heights = np.sort(reached)[::-1]
-    rivals = heights[heights > heights[0] - _RIVAL]
-    distinct = 1 + int((np.diff(rivals) < -_SAME).sum())
-    confirmed = (heights > heights[0] - _SAME).sum() >= _CONFIRMATIONS
-    count = max(_CONFIRMATIONS + 3 * len(shaping), 4 * distinct * (distinct - 1))
-    return min(_MOST_STARTS, count if confirmed else max(count, len(reached) + 1))

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..engine.engine import States
+from ..engine.states import States
 from ..families.predictive import Predictive
 from ..families.special import critical_value
 from ..inference.averaging import draw_parameters

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from ..engine.engine import Moments
 from ..engine.skew import skew_correction
+from ..engine.states import Moments
 from ..errors import CompassError
 from ..families.predictive import Predictive
 from ..inference.groups.joint import Joint, JointMaximum

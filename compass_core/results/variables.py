@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..engine.engine import Moments, States
+from ..engine.states import Moments, States
 from ..families.predictive import Predictive
 from ..inference.options import Settings
 from ..inference.search import Search

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..engine.engine import Moments
+from ..engine.states import Moments
 from ..errors import ModelError
 from ..inference.em import EM, forget_imputed
 from ..inference.objective import search_space

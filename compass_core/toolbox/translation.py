@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..engine.engine import Moments
+from ..engine.states import Moments
 from ..errors import ModelError
 from ..inference.options import Update
 from ..inference.starts import Start, starting_values
