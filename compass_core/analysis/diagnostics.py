@@ -15,6 +15,8 @@ import pandas as pd
 from scipy import special
 
 from ..errors import check_count
+from ..families.normal import NORMAL
+from ..families.predictive import Predictive
 from ..families.special import critical_value
 from ..model.design import Design, build_design
 from ..results.fit import Fit
@@ -28,6 +30,15 @@ def residuals(fit: Fit, seed: int = 0) -> pd.DataFrame:
     out = np.full(values.shape, np.nan)
     for j, law in enumerate(fit.data.laws(fit.data["predictor_one_ahead"])):
         below, at, above = law.log_tails(values[:, j])
+        if (share := fit.data.observation_nodes("outliers")[:, j]).any():
+            wide = fit.data.observation_nodes("stray_variance")[:, j]
+            stray = Predictive(NORMAL, law.mean, law.variance, wide)
+            far_below, _, far_above = stray.log_tails(
+                fit.data.observation_nodes("stray_value")[:, j]
+            )
+            with np.errstate(divide="ignore", invalid="ignore"):
+                below = np.logaddexp(np.log1p(-share) + below, np.log(share) + far_below)
+                above = np.logaddexp(np.log1p(-share) + above, np.log(share) + far_above)
         censored = fit.censored[:, j]
         side = np.where(censored, censored, np.where(above < below, 1, -1))
         tail = np.where(side > 0, above, below)  # the smaller tail keeps its digits

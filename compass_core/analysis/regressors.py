@@ -60,13 +60,15 @@ def _signals(fit: Fit, given: Mapping[str, str]) -> dict[str, Reader]:
     for name, state in spec.states.items():
         if error := _error_of(spec, name):
             # 0 / 0 is blank, as the error is on a trial without an update.
-            gate = f" + 0 / ({state.when})" if state.when else ""
-            readers[f"{name}_prediction_error"] = _signal(fit, error + gate)
+            applies = f"(({state.when}) != 0)"
+            gated = f"({error}) * {applies} / {applies}" if state.when else error
+            readers[f"{name}_prediction_error"] = _signal(fit, gated)
     for name, expression in given.items():
         try:
             readers[name] = _signal(fit, expression)
         except CompassError as fault:
             problem = str(fault).removeprefix(f"observations.{_PROBE}.predictor: ")
+            problem = problem.replace(f", {_PROBE}", "")
             raise CompassError(f"signals.{name}: {problem}") from None
     return readers
 
@@ -126,6 +128,8 @@ def regressors(
     `signals` names further expressions, read before the trial's update: {"rpe": "reward - value"}.
     All but `surprise` are averaged over the parameters' uncertainty, unless `hold_parameters`.
     """
+    if not isinstance(signals or {}, Mapping):
+        raise CompassError('signals maps names to expressions: {"rpe": "reward - value"}.')
     added = model_regressors(fit, signals, hold_parameters)
     if clashes := [name for name in added if name in fit.table]:
         raise CompassError(f"the table already has a column {clashes[0]!r}. Rename it.")

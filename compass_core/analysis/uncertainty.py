@@ -114,9 +114,8 @@ def _step_of(fit: Fit, trial: Trial) -> int:
     if not matches.any():
         raise CompassError(f"the table has no row for trial {trial!r}.")
     if matches.sum() > 1:
-        raise CompassError(
-            f"{matches.sum()} rows match {trial!r}. Name one, as in {{'visit': 2, 'trial': 10}}."
-        )
+        example = trial_keys(fit)[matches].head(1).to_dict("records")[0]
+        raise CompassError(f"{matches.sum()} rows match {trial!r}. Name one, as in {example}.")
     return int(fit.design.by_row(np.arange(fit.design.timeline.n_steps))[matches][0])
 
 

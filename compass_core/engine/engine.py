@@ -7,6 +7,7 @@ import numpy as np
 from ..families import FAMILIES
 from . import expectation, predictors, sampling, smoothing, stationary, tape, wide
 from .filtering import KEPT, MEAN, VARIANCE, Pass, forward, forward_linearised
+from .rivals import forward_with_rivals
 from .smoothing import Smoothed
 from .states import Moments, States
 from .system import DISPERSION, END_LOADING, FAMILY, FIRST_LOADING, OUTLIERS, SIDE, VALUE, System
@@ -34,6 +35,7 @@ class Engine:
             filtered=np.empty((n_trials, n + 1, n)),
             predicted=np.empty((0, n + 1, n)),
             moments=np.zeros((n + 1, n)),
+            rivals=np.zeros((5, n + 2, n)),
             scratch=np.empty((6, n + 2, max(n + 1, n_observations))),
         )
         self.n_trials, self.n_states = n_trials, n
@@ -70,8 +72,14 @@ class Engine:
     def _forward(self, work: Pass, match: bool, system: System | None = None) -> float:
         """With one state, only smoothing needs the care that a wide initial law calls for."""
         system, recording = system or self.system, len(work.predicted) > 0
+        doubting = match and system.signed and self.n_states > 0
+        if doubting and self.n_states == 1:
+            return forward_with_rivals(system, work, 0, self.n_trials)
         if self._split is None or not (recording or self.n_states > 1):
-            value = forward(system, work, 0, self.n_trials, match)
+            if doubting:
+                value = forward_with_rivals(system, work, 0, self.n_trials)
+            else:
+                value = forward(system, work, 0, self.n_trials, match)
             due, self._examined = recording or (self.n_states > 1 and not self._examined), True
             if not due or not (work.updates[:, :, KEPT] < _WIDE).any():
                 return value

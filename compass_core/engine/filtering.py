@@ -29,6 +29,7 @@ class Pass(NamedTuple):
     filtered: np.ndarray  # (trial, moments)
     predicted: np.ndarray  # the same, or empty when not wanted
     moments: np.ndarray  # the running moments
+    rivals: np.ndarray  # see rivals.py
     scratch: np.ndarray  # six arrays, each big enough for moments or a value per observation
 
 
@@ -79,8 +80,6 @@ def predict(system: System, work: Pass, n: int, trial: int) -> None:
                 moments[n, i] = initial[n, i]
                 for j in range(n):
                     moments[i, j] = moments[j, i] = initial[i, j]
-    if len(work.predicted):
-        copy(moments, work.predicted[trial], n + 1, n)
 
 
 @inlined
@@ -113,7 +112,7 @@ def choose_update(
 
 
 @inlined
-def _update(
+def update_by(
     system: System, work: Pass, n: int, trial: int, j: int, match: bool
 ) -> tuple[float, float]:
     moments, cross, update = work.moments, work.cross[trial, j], work.updates[trial, j]
@@ -138,8 +137,10 @@ def _forward(system: System, work: Pass, n: int, first: int, end: int, match: bo
     total, product = 0.0, 1.0
     for trial in range(max(first, 0), end):
         predict(system, work, n, trial)
+        if len(work.predicted):
+            copy(work.moments, work.predicted[trial], n + 1, n)
         for j in range(len(system.observations)):
-            exponent, factor = _update(system, work, n, trial, j, match)
+            exponent, factor = update_by(system, work, n, trial, j, match)
             total, product = add_log(total + exponent, product, factor)
         copy(work.moments, work.filtered[trial], n + 1, n)
     return total + 0.5 * math.log(product)
@@ -179,6 +180,8 @@ def forward_linearised(
     points = work.scratch[3, 0]  # the η at which each site is expanded
     for trial in range(first, end):
         predict(system, work, n, trial)
+        if len(work.predicted):
+            copy(work.moments, work.predicted[trial], n + 1, n)
         copy(work.moments, work.scratch[1], n + 1, n)
         censored = False
         for j in range(n_observations):
@@ -204,5 +207,5 @@ def forward_linearised(
                 break
             copy(work.scratch[1], work.moments, n + 1, n)
             for j in range(n_observations):
-                _update(system, work, n, trial, j, False)
+                update_by(system, work, n, trial, j, False)
         copy(work.moments, work.filtered[trial], n + 1, n)

@@ -45,6 +45,20 @@ def is_exact(system: System, j: int, side: float) -> bool:
 
 
 @inlined
+def as_stray(
+    system: System, trial: int, j: int, mean: float, variance: float
+) -> tuple[float, float, float]:
+    """log Z and its two derivatives by μ, if this value is a stray."""
+    row = system.observations[j]
+    side, y = read(system, row[SIDE], trial), read(system, row[STRAY_VALUE], trial)
+    width = read(system, row[STRAY_VARIANCE], trial)
+    log_z, slope, curvature, _ = tilted_normal(side, y, width, mean, variance)
+    if side == 0 and row[STRAY_VALUE] != row[VALUE]:  # from the density of log y to that of y
+        log_z -= y
+    return log_z, slope, curvature
+
+
+@inlined
 def with_strays(
     system: System, trial: int, j: int, log_z: float, mean: float, variance: float
 ) -> tuple[float, float, float, float, float]:
@@ -54,12 +68,8 @@ def with_strays(
     """
     if not has_outliers(system, j):
         return log_z, 1.0, 0.0, 0.0, 0.0
-    row = system.observations[j]
-    side, y = read(system, row[SIDE], trial), read(system, row[STRAY_VALUE], trial)
-    share, width = read(system, row[OUTLIERS], trial), read(system, row[STRAY_VARIANCE], trial)
-    log_stray, slope, curvature, _ = tilted_normal(side, y, width, mean, variance)
-    if side == 0 and row[STRAY_VALUE] != row[VALUE]:  # from the density of log y to that of y
-        log_stray -= y
+    share = read(system, system.observations[j, OUTLIERS], trial)
+    log_stray, slope, curvature = as_stray(system, trial, j, mean, variance)
     if share == 0:
         return log_z, 1.0, math.expm1(min(log_stray - log_z, 30.0)), 0.0, 0.0
     odds = math.exp(-abs(log_z - log_stray))

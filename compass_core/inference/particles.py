@@ -90,6 +90,14 @@ class _Cloud:
         self.z[taken], self.values[taken] = proposed[taken], values[taken]
         return float(taken.mean())
 
+    def reach(self) -> None:
+        """A long step in one coordinate, with the others following, to find a tail along it."""
+        fitted, n = self._fitted(), self.z.shape[1]
+        axes = self.rng.integers(n, size=_PARTICLES)
+        covariance = fitted.root @ fitted.root.T
+        directions = (covariance / np.sqrt(covariance.diagonal())).T[axes]
+        self.consider(self.z + 3 * self.rng.standard_normal((_PARTICLES, 1)) * directions)
+
     def move(self, times: int) -> None:
         for _ in range(times):
             fitted = self._fitted()
@@ -142,6 +150,7 @@ def particles(
         cloud.consider(mirrored, np.where(rng.random(_PARTICLES) < 0.5, 0, -np.inf))
     visited = []
     for _ in range(_LAST_MOVES):
+        cloud.reach()
         cloud.move(1)
         visited.append(cloud.z.copy())
     return rng.permutation(_representatives(np.concatenate(visited), count))

@@ -69,5 +69,6 @@ def starts_needed(design: Design, reached: list[float]) -> int:
     rivals = heights[heights > heights[0] - _RIVAL]
     distinct = 1 + int((np.diff(rivals) < -SAME).sum())
     confirmed = (heights > heights[0] - SAME).sum() >= _CONFIRMATIONS
-    count = max(_CONFIRMATIONS + 3 * len(shaping), 4 * distinct * (distinct - 1))
+    by_form = _CONFIRMATIONS + 3 * len(shaping) + 4 * max(len(noises) - 1, 0)
+    count = max(by_form, 4 * distinct * (distinct - 1))
     return min(_MOST_STARTS, count if confirmed else max(count, len(reached) + 1))

@@ -119,7 +119,10 @@ def _invalid(design: Design, theta: np.ndarray) -> ModelError:
         "or a state that explodes."
     )
     if design.program.has_stationary and np.isnan(design.engine.system.initial).any():
-        cause = "A state is `stationary`, but its transition is unstable."
+        cause = (
+            "A state is `stationary`, but its transition is unstable on the first trial. "
+            "If that reads the time since the trial before, write lead(dt)."
+        )
     return ModelError(
         f"the likelihood cannot be computed{' at ' + values[:300] if values else ''}. {cause}"
     )

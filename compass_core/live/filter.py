@@ -341,6 +341,7 @@ class LiveFilter:
             "drop_censored": window.drop_censored,
             "n_trials": self.n_trials,
             "moments": window.kept_moments.tolist(),
+            "rivals": window.kept_rivals.tolist(),
             "recent": [dict(zip(window.row_names, row, strict=True)) for row in self._recent],
             "place": self._place,
             "number": self._number,
@@ -356,6 +357,8 @@ class LiveFilter:
             window.load(self._recent[-1])
             window.kept[:] = window.values
         window.kept_moments[:] = np.reshape(saved["moments"], window.moments.shape)
+        if model.program.has_outliers:
+            window.kept_rivals[:] = np.reshape(saved["rivals"], window.kept_rivals.shape)
         self.n_trials, self._number = saved["n_trials"], saved["number"]
         self._place = saved["place"]
 

@@ -10,6 +10,7 @@ import pandas as pd
 from ..engine.engine import Engine
 from ..engine.filtering import forward, forward_linearised
 from ..engine.predictors import predictor_moments
+from ..engine.rivals import forward_with_rivals
 from ..engine.window import NOW, slide
 from ..errors import ModelError
 from ..families.predictive import Predictive
@@ -62,13 +63,14 @@ class Window:
         self.update, self.drop_censored = update, drop_censored
         self.design = design = self._design({})
         program, layout, n = model.program, model.program.layout, len(design.state_labels)
-        # One array holds all that a trial changes: the window, then the state's moments.
+        # One array holds all that a trial changes: the window, the state's moments and rivals.
         size = layout.n_scalars + (NOW + 1) * layout.width
-        self.values = np.zeros(size + (n + 1) * n)
+        self.values = np.zeros((end := size + (n + 1) * n) + 5 * (n + 2) * n)
         self.values[: layout.n_scalars] = design.engine.system.values[: layout.n_scalars]
         self.kept = self.values.copy()
-        self.moments = self.values[size:].reshape(n + 1, n)
-        self.kept_moments = self.kept[size:].reshape(n + 1, n)
+        self.moments = self.values[size:end].reshape(n + 1, n)
+        self.kept_moments = self.kept[size:end].reshape(n + 1, n)
+        self.kept_rivals = self.kept[end:].reshape(5, n + 2, n)[:2]
         self.system = design.engine.system._replace(
             values=self.values,
             slots=np.zeros((NOW + 1, len(program.states)), np.int32),
@@ -79,7 +81,9 @@ class Window:
         self.tape = design.engine.tape._replace(
             values=self.values, of_data=design.engine.operations_by_trial()
         )
-        self.work = Engine(self.system, self.tape, False).work._replace(moments=self.moments)
+        self.work = Engine(self.system, self.tape, False).work._replace(
+            moments=self.moments, rivals=self.values[end:].reshape(5, n + 2, n)
+        )
         self.inputs = [key for key in layout.leaves if key[0] in COLUMN_LEAVES]
         keys = [*self.inputs, ("real", ""), ("has_previous", ""), ("has_next", "")]
         self._leaves = np.array([layout.leaves.get(key, 0) for key in keys])
@@ -190,6 +194,8 @@ class Window:
 
     def filter(self) -> bool:
         """Predict and update for the trial just loaded. False if the result is not finite."""
+        if self.update == "ep" and self.system.signed and self.moments.size:
+            return math.isfinite(forward_with_rivals(self.system, self.work, NOW, NOW + 1))
         if self.update == "ep":
             return math.isfinite(forward(self.system, self.work, NOW, NOW + 1, True))
         forward_linearised(

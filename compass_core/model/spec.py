@@ -82,16 +82,11 @@ class Prior(Strict):
         return self
 
 
-def _summary(text: str) -> str:
-    Summary.parse(text)
-    return text
-
-
 class Parameter(Strict):
     min: float = -math.inf
     max: float = math.inf
     start: ByLevel | None = None
-    value: ByLevel | Annotated[str, AfterValidator(_summary)] | None = None
+    value: ByLevel | str | None = None
     prior: Prior | None = None
     by: str | None = None
 
@@ -99,6 +94,8 @@ class Parameter(Strict):
     @classmethod
     def _number_if_it_is_one(cls, given: Any) -> Any:
         number = as_number(given) if isinstance(given, str) else None
+        if isinstance(given, str) and number is None:
+            Summary.parse(given)
         return given if number is None else number
 
     @model_validator(mode="after")
@@ -145,6 +142,12 @@ class SharedNoise(Strict):
 class NoiseCorrelation(Strict):
     states: list[str] = Field(min_length=2, max_length=2)
     correlation: Expression
+
+    @model_validator(mode="after")
+    def _possible(self) -> Self:
+        if abs(as_number(self.correlation) or 0) > 1:
+            raise ValueError("a correlation lies between -1 and 1.")
+        return self
 
 
 class InitialCovariance(Strict):
@@ -199,6 +202,8 @@ class Observation(create_model("Dispersed", __base__=_Predicted, **_DISPERSIONS)
         optional = {"family", "predictor", "when", "unit", *family.optional}
         needed = {family.dispersion} if family.dispersion else set()
         _require(self, needed, optional, f"a {self.family} observation")
+        if not 0 <= (as_number(self.outliers or "0") or 0) < 1:
+            raise ValueError("outliers is a share, from 0 to below 1.")
         return self
 
 

@@ -85,9 +85,7 @@ def plot_contrasts(table: pd.DataFrame) -> Figure:
         own, places = own.sort_values("difference"), np.arange(len(own))
         axes.axhline(0, color=GREY, linewidth=0.6)
         axes.vlines(places, own["lower"], own["upper"], color=colour(0), alpha=0.5)
-        known, differences = own["lower"].notna().to_numpy(), own["difference"].to_numpy()
-        axes.plot(places[known], differences[known], color=colour(0), **dots(len(own)))
-        axes.plot(places[~known], differences[~known], "x", color=GREY)
+        axes.plot(places, own["difference"].to_numpy(), color=colour(0), **dots(len(own)))
         axes.set(
             title=f"{shortened(model)}\n{shortened(contrast, 36)}", xlim=(-0.7, len(own) - 0.3)
         )

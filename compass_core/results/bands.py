@@ -96,7 +96,8 @@ def band_variables(data: "Contents") -> Part:
     for j, dispersion in enumerate(data.observation_nodes("dispersion").T):
         law = Predictive(data.model.families[j], eta[:, j, 0], eta[:, j, 1] ** 2, dispersion)
         centre, lower, upper = law.band()
-        expected.append([centre, (upper - lower) / 2 / critical_value(0.95), lower, upper])
+        with np.errstate(invalid="ignore"):
+            expected.append([centre, (upper - lower) / 2 / critical_value(0.95), lower, upper])
     meaning = "95% band of the expected value given all trials, averaged over the parameters"
     by_observation = ("trial", "observation", "statistic")
     part["expected_band"] = described(by_observation, np.transpose(expected, (2, 0, 1)), meaning)

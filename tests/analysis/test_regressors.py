@@ -76,3 +76,13 @@ def test_an_expected_value_has_not_seen_its_trials_choice(term):
         ones = 1 / (1 + np.exp(-x))
         given_x = np.exp(0.3 * x + 0.05 + lagged) * (1 - ones + ones * np.exp(-0.4))
         assert row.rt_expected == pytest.approx(np.average(given_x, weights=weights), rel=1e-5)
+
+
+def test_a_state_that_does_not_learn_on_a_trial_has_no_error_on_it():
+    state = {"next": "q + 0.5 * (reward - q)", "noise": 0, "initial": 0, "when": "choice == 1"}
+    model = {
+        "states": {"q": state},
+        "observations": {"choice": {"family": "bernoulli", "predictor": "q"}},
+    }
+    columns = cc.regressors(cc.fit(model, pd.DataFrame({"reward": [1, 1, 1], "choice": [1, 0, 1]})))
+    np.testing.assert_allclose(columns["q_prediction_error"], [1, np.nan, 0.5])

@@ -101,3 +101,29 @@ def test_a_wide_start_is_not_taken_for_strays():
     model = model.update({"states": {"x": {"initial": {"variance": 1e8}}}})
     table = pd.DataFrame({"y": np.random.default_rng(0).lognormal(0, 0.2, 30)})
     assert cc.fit(model, table).states()["x_sd"].max() < 0.1
+
+
+@pytest.mark.parametrize("wide", [1, 100])
+def test_a_stray_on_the_first_trial_does_not_derail_the_filter(wide, tmp_path):
+    model = walk("lognormal", variance="variance").fix(drift=0.002, variance=0.04, share=1e-4)
+    y = np.r_[np.log(30), np.random.default_rng(3).normal(-0.5, 0.2, 19)]
+    grid = np.linspace(-50, 50, 5001)
+    clean, stray = (stats.norm.pdf(y[:, None], grid, sd) for sd in (0.2, 4))
+    value, (mean, sd), _ = on_grid(grid, 0.9999 * clean + 1e-4 * stray, 1.0, 0.002, wide)
+    table = pd.DataFrame({"y": np.exp(y)})
+    fit = cc.fit(model.update({"states": {"x": {"initial": {"variance": wide}}}}), table)
+    filtered = fit.states("filtered")
+    assert np.abs((filtered["x"] - mean) / sd).max() < 0.05
+    np.testing.assert_allclose(filtered["x_sd"], sd, rtol=0.05)
+    assert fit.log_likelihood == pytest.approx(value - y.sum(), abs=0.05)
+    live = cc.LiveFilter(fit)
+    live.step(y=30.0)
+    live.save(tmp_path / "live.json")
+    live = cc.LiveFilter.load(tmp_path / "live.json")
+    np.testing.assert_allclose([live.step(y=v).mean[0] for v in table["y"][1:]], filtered["x"][1:])
+
+
+def test_residuals_are_normal_with_strays_among_them():
+    model = walk("lognormal", variance="variance").fix(drift=0.002, variance=0.04, share=0.05)
+    residuals = cc.residuals(cc.fit(model, cc.simulate(model, trials=2000, seed=0)))["y"]
+    assert residuals.std() == pytest.approx(1, abs=0.05)

@@ -130,7 +130,6 @@ def _uncertainty(tables: Tables) -> Section:
             f"Changes in the states between two trials, with 95% intervals ({_who(contrasts)})."
         )
         yield Table(contrasts, caption, "analysis/contrasts.csv")
-        caption += " A cross has no interval: the state's noise was estimated as 0."
         yield Plot("contrasts", comparison.plot_contrasts(contrasts), caption)
 
 
