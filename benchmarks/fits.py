@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import tempfile
 import warnings
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -99,6 +100,19 @@ def against_tmb():
             yield work, own, "TMB with sdreport", theirs["seconds"].mean(), "20×"
 
 
+def bands():
+    """What the default's bands and further starts cost."""
+    tables, work = learners(160), "Lognormal RT with choice, 160 trials"
+    calls = (
+        lambda t: cc.fit("learning", t).states(),
+        lambda t: ours("learning", t),
+        lambda t: cc.fit("learning", t, starts=1).std_errors,
+    )
+    whole, bare, single = (np.mean([seconds(partial(c, t), 0.1) for t in tables]) for c in calls)
+    yield f"{work}: the bands", whole - bare, "a bare fit", bare, "at most 10 fits"
+    yield f"{work}: a bare fit", bare, "`starts=1`", single, None
+
+
 def run():
     truth = {"drift": 0.03, "variance": 0.09}
     for trials in (200, 20_000):
@@ -108,3 +122,4 @@ def run():
             "AR(1) with noise", AUTOREGRESSIVE, truth | {"a": 0.9}, noisy, trials
         )
     yield from against_tmb()
+    yield from bands()

@@ -170,13 +170,21 @@ def examine(space: SearchSpace, u: np.ndarray) -> tuple[Point, np.ndarray]:
     return point, curvature(space, point, 1e-4, 2e-3)
 
 
-def scout(space: SearchSpace, iterations: int) -> Point:
-    """A quick climb, which ends close enough to a maximum to tell how high that is."""
-    point = Point(np.zeros(space.size), *space(np.zeros(space.size), 1.0))
+def scout(space: SearchSpace, iterations: int, start: np.ndarray | None = None) -> Point:
+    """A quick climb, which ends close enough to a maximum to tell how high that is.
+
+    It can stall on a ridge. Going on from there, with a `start`, measures the curvature in full.
+    """
+    u = np.zeros(space.size) if start is None else start
+    point = Point(u, *space(u, 1.0))
     if point.value == -math.inf:
         return point
-    budget = min(iterations, 30 + 10 * space.size)
-    end = ascend(space, point, first_metric(space, point), [], budget, _NEAR)
+    if start is None:
+        inverse = first_metric(space, point)
+    else:
+        point, information = examine(space, u)
+        inverse = invert(*spectrum(information), 1e-5)
+    end = ascend(space, point, inverse, [], min(iterations, 30 + 10 * space.size), _NEAR)
     return Point(end.u, *space(end.u, _CATCH_UP))
 
 

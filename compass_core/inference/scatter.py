@@ -10,7 +10,7 @@ from .starts import Start
 
 _MOST_STARTS, _CONFIRMATIONS = 64, 3
 SAME = 0.05  # maxima closer than this in height count as one
-_RIVAL = 5.0  # those further below the best are no sign of a rough likelihood
+RIVAL = 5.0  # those further below the best are no sign of a rough likelihood
 _BATCH = 8  # starts whose values of each parameter fall one in each eighth of its range
 
 
@@ -66,7 +66,7 @@ def starts_needed(design: Design, reached: list[float]) -> int:
     if not shaping and not noises:
         return 1
     heights = np.sort(reached)[::-1]
-    rivals = heights[heights > heights[0] - _RIVAL]
+    rivals = heights[heights > heights[0] - RIVAL]
     distinct = 1 + int((np.diff(rivals) < -SAME).sum())
     confirmed = (heights > heights[0] - SAME).sum() >= _CONFIRMATIONS
     by_form = _CONFIRMATIONS + 3 * len(shaping) + 4 * max(len(noises) - 1, 0)

@@ -11,7 +11,7 @@ from .em import EM, forget_imputed
 from .objective import priors_of, search_space
 from .optimise import Optimum, examine, invert, is_endless, maximise, scout, spectrum
 from .options import Settings
-from .scatter import SAME, scattered, starts_needed
+from .scatter import RIVAL, SAME, scattered, starts_needed
 from .space import SearchSpace
 from .starts import Start
 from .uncertainty import NOT_CONVERGED, NOT_IDENTIFIED, Estimate, assess, without_errors
@@ -153,6 +153,9 @@ def search(design: Design, start: Start, settings: Settings) -> Search:
         if run is _accelerated:
             space = search_space(design, *begin)
             top = scout(space, settings.iterations)
+            gaps = np.abs(np.subtract(reached, top.value))
+            if top.value > best.value - RIVAL and gaps.min() > SAME:  # a new maximum, or a stall
+                top = scout(space, settings.iterations, top.u)
             if not top.value > best.value + (-SAME if NOT_CONVERGED in best.status else 1e-3):
                 reached.append(min(top.value, best.value))
                 continue
