@@ -153,8 +153,8 @@ def search(design: Design, start: Start, settings: Settings) -> Search:
         if run is _accelerated:
             space = search_space(design, *begin)
             top = scout(space, settings.iterations)
-            gaps = np.abs(np.subtract(reached, top.value))
-            if top.value > best.value - RIVAL and gaps.min() > SAME:  # a new maximum, or a stall
+            is_new = not any(math.isclose(top.value, own, abs_tol=SAME) for own in reached)
+            if is_new and top.value > best.value - RIVAL:  # another maximum, or a stall
                 top = scout(space, settings.iterations, top.u)
             if not top.value > best.value + (-SAME if NOT_CONVERGED in best.status else 1e-3):
                 reached.append(min(top.value, best.value))
