@@ -15,7 +15,7 @@ from ..model.design import Design
 from .links import Links
 from .objective import log_density, priors_of
 from .particles import particles
-from .starts import starting_values
+from .starts import automatic_start
 
 DRAWS = 100
 _CAUTION = 3  # widens the first guess, so that it reaches into the posterior's tails
@@ -55,8 +55,7 @@ class _Weak(NamedTuple):
 def _weak_priors(design: Design, estimate: np.ndarray) -> _Weak:
     """`estimate` is NaN where the data do not determine it. No prior is narrow beside it."""
     given, program = design.parameters, design.program
-    # Starts that the user gave steer the search, and nothing else.
-    start = starting_values(design.with_parameters(start=np.where(given.free, np.nan, given.start)))
+    start = automatic_start(design)
     rows = []
     for name, span in given.spans.items():
         for i in range(span.start, span.stop):

@@ -292,3 +292,9 @@ def starting_values(design: Design) -> Start:
         ]
         starter.choose_signs(unsigned)
     return Start(starter.theta, starter.scale)
+
+
+def automatic_start(design: Design) -> Start:
+    """Without the starts that the user gave, which steer the search and nothing else."""
+    given = design.parameters
+    return starting_values(design.with_parameters(start=np.where(given.free, np.nan, given.start)))

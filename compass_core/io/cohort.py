@@ -128,6 +128,11 @@ class Terms(NamedTuple):
         columns = np.column_stack([1 - others.sum(axis=1), others])
         return pd.DataFrame(columns, self.matrix.index, self.levels[factor])
 
+    @property
+    def filled(self) -> np.ndarray:
+        """The matrix, with the others' mean for a subject who has a blank predictor."""
+        return np.where(self.known[:, None], self.matrix, self.matrix[self.known].mean())
+
 
 def _is_factor(values: pd.Series) -> bool:
     if values.name == "group" or isinstance(values.dtype, pd.CategoricalDtype):

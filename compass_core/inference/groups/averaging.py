@@ -9,7 +9,7 @@ from ...io.columns import rows_by_subject
 from ...model.design import Design, build_design
 from ..averaging import DRAWS, Normal, draw_parameters
 from ..links import Links
-from ..starts import starting_values
+from ..starts import automatic_start
 from .blocks import Blocks
 from .effects import Population
 
@@ -19,8 +19,7 @@ _LADDER = np.logspace(-4, 2, 25)  # multiples of a noise's starting value
 
 def _population_priors(population: Population) -> tuple[np.ndarray, np.ndarray]:
     """Each subject's prior mean and SD. The SD is NaN where the population is undetermined."""
-    matrix, known = population.regressors.matrix, population.regressors.known
-    x = np.where(known[:, None], matrix, matrix[known].mean())
+    x = population.regressors.filled
     of_mean = np.einsum("ik,kplp,il->ip", x, population.covariance, x)
     # A spread that was not found is not known to be 0: it may be a few standard errors.
     spread = np.where(population.subject_sd > 0, population.subject_sd**2, len(x) ** 0.5 * of_mean)
@@ -75,10 +74,8 @@ def _gain_from_offsets(
         information.append((slopes - whole.engine.score(moved, 1e-3)[1][offsets]) / step)
     matrices = np.stack(information, axis=1) + precision[:, None] * np.eye(len(steps))
     slopes = (slopes - precision * (theta[offsets] - mean))[:, :, None]
-    gains = (slopes * np.linalg.solve(matrices, slopes)).sum() - np.linalg.slogdet(matrices)[
-        1
-    ].sum()
-    return float(gains) / 2
+    rises = slopes * np.linalg.solve(matrices, slopes)
+    return float(rises.sum() - np.linalg.slogdet(matrices)[1].sum()) / 2
 
 
 def _noise_adjustment(
@@ -99,7 +96,7 @@ def _noise_adjustment(
     noises = [i for own in noises for i in np.intersect1d(own, common) if given.lower[i] >= 0]
     if not noises or not columns.any():
         return None
-    start = starting_values(whole.with_parameters(start=np.where(given.free, np.nan, given.start)))
+    start = automatic_start(whole)
     scale = np.minimum(start.scale[index[:, columns]], 1e100)
     prior = np.array([theta[index[:, columns]], (10 * scale) ** -2])
     if population is not None:

@@ -228,8 +228,7 @@ def _found(
 ) -> Search:
     """The subjects' posteriors, with the uncertainty of the population's mean added."""
     matrix = population.regressors.matrix
-    known = population.regressors.known
-    x = np.where(known[:, None], matrix, matrix[known].mean())
+    x = population.regressors.filled
     (n, size), unit = solution.z.shape, problem.unit
     z = np.where(problem.varies, solution.z * unit, population.coefficients[0])
     values, slope = problem.links.invert(z)
